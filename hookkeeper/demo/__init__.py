@@ -1,0 +1,1 @@
+"""A live sandbox: the real product beside a simulated shop and a simulated Stripe."""
