@@ -20,6 +20,16 @@ class ServerError(RuntimeError):
     """A server is not installed or did not start. The message says what to do."""
 
 
+class NotInstalled(ServerError):
+    def __init__(self, program: str, *, debian: str, homebrew: str) -> None:
+        self.debian = debian
+        self.homebrew = homebrew
+        super().__init__(
+            f"{program} is not installed. Run `sudo apt-get install {debian}` on Debian, "
+            f"or `brew install {homebrew}` on macOS."
+        )
+
+
 def free_port() -> int:
     """Return an unused port that no outgoing connection can take while its server is down."""
     while True:
@@ -34,10 +44,7 @@ def find_program(*candidates: str, debian: str, homebrew: str) -> Path:
     for candidate in candidates:
         if found := shutil.which(candidate):
             return Path(found)
-    raise ServerError(
-        f"{Path(candidates[0]).name} is not installed. "
-        f"Run `sudo apt-get install {debian}` on Debian, or `brew install {homebrew}` on macOS."
-    )
+    raise NotInstalled(Path(candidates[0]).name, debian=debian, homebrew=homebrew)
 
 
 class Server(ABC):
