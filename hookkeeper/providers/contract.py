@@ -71,6 +71,19 @@ class Snapshot:
     """Where the provider says the object can be fetched."""
 
 
+@dataclass(frozen=True, slots=True)
+class Seal:
+    """What a signature vouches for, from a sender that leaves the event id outside it.
+
+    A second event with the same digest is a possible replay, unless it has a new topic and
+    arrives within `shared_for` seconds of the first.
+    """
+
+    digest: bytes
+    topic: str = ""
+    shared_for: float = 0
+
+
 class Refusal(Exception):
     """A request that is not accepted. The detail is for operators and holds no secret."""
 
@@ -111,7 +124,10 @@ class Provider(ABC):
 
     @abstractmethod
     def sign(self, request: Request, event_id: str, event_type: str, now: float) -> Request:
-        """Return the request as the sender would send it, signed with the first secret."""
+        """Return the request as the sender would send it, signed with the first secret.
+
+        Raise ValueError if that secret is a public key, or the body cannot carry a signature.
+        """
 
     @abstractmethod
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
@@ -120,6 +136,14 @@ class Provider(ABC):
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
         """Return the object that the event is about. Never raises."""
         return None
+
+    def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal | None:
+        """Return None if the signature covers the event id. Never raises."""
+        return None
+
+    def must_fetch(self, request: Request) -> bool:
+        """Whether `verify` would wait on the network, and so must not run on an event loop."""
+        return False
 
     def parse(self, body: bytes, headers: Headers) -> Any:
         """Return one event's payload, or raise ValueError with a reason that quotes none of it."""

@@ -1,28 +1,88 @@
-"""Reads JSON as senders really write it."""
+"""Reads JSON and forms as senders really write them."""
 
 import codecs
 import re
 from typing import Any
+from urllib.parse import parse_qsl
 
 import msgspec
+
+MAX_JSON_DEPTH = 128
+MAX_FORM_FIELDS = 1000
 
 _ESCAPE = re.compile(
     rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<lone_surrogate>u[dD][89a-fA-F]\w\w))"
 )
+_TOO_DEEP = f"The body's JSON is nested more than {MAX_JSON_DEPTH} levels deep."
+_BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STARTS_AS_JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]")
 
 
 def decode_json(body: bytes) -> Any:
     """Raise ValueError with a reason that quotes nothing from the body."""
+    payload = decode_as(Any, body)
+    if body.count(b"{") + body.count(b"[") > MAX_JSON_DEPTH and _is_too_deep(body):
+        raise ValueError(_TOO_DEEP)
+    return payload
+
+
+def decode_as(shape: Any, body: bytes) -> Any:
+    """Decode only what a msgspec type names, which is cheap enough for a body not yet verified."""
+    body = body.removeprefix(codecs.BOM_UTF8)
     try:
         try:
-            return msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
-        except msgspec.DecodeError:
+            return msgspec.json.decode(body, type=shape)
+        except msgspec.DecodeError as error:
             # Half an emoji is valid JSON, and senders that cut text short do produce it.
+            if isinstance(error, msgspec.ValidationError) or b"\\u" not in body:
+                raise
             repaired = _ESCAPE.sub(lambda m: rb"\ufffd" if m["lone_surrogate"] else m[0], body)
-            return msgspec.json.decode(repaired.removeprefix(codecs.BOM_UTF8))
+            return msgspec.json.decode(repaired, type=shape)
     except msgspec.DecodeError as error:
         raise ValueError(f"The body is not valid JSON: {error}.") from None
     except UnicodeDecodeError:
         raise ValueError("The body is not valid JSON: it is not UTF-8.") from None
     except RecursionError:
-        raise ValueError("The body's JSON is nested too deeply.") from None
+        raise ValueError(_TOO_DEEP) from None
+
+
+def looks_like_json(body: bytes) -> bool:
+    """Content-Type is unsigned and often wrong, so the body decides how it is read."""
+    return _STARTS_AS_JSON.match(body) is not None
+
+
+def form_pairs(body: bytes) -> list[tuple[str, str]]:
+    """Return every field in order, with blank and repeated ones."""
+    try:
+        text = body.decode(errors="replace")
+        return parse_qsl(text, keep_blank_values=True, max_num_fields=MAX_FORM_FIELDS)
+    except ValueError:
+        raise ValueError(f"The form has more than {MAX_FORM_FIELDS} fields.") from None
+
+
+def decode_form(body: bytes) -> dict[str, Any]:
+    """A repeated field becomes a list."""
+    fields: dict[str, list[str]] = {}
+    for name, value in form_pairs(body):
+        fields.setdefault(name, []).append(value)
+    return {name: values[0] if len(values) == 1 else values for name, values in fields.items()}
+
+
+def decode_json_or_payload_field(body: bytes) -> Any:
+    """Read JSON that may be wrapped in a form's `payload` field."""
+    if body.startswith(b"payload="):
+        body = form_pairs(body)[0][1].encode()
+    return decode_json(body)
+
+
+def _is_too_deep(valid_json: bytes) -> bool:
+    """Works on the bytes, which is many times faster than walking the decoded value."""
+    unescaped = valid_json.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_BRACES_AS_BRACKETS, _NOT_STRUCTURE).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(MAX_JSON_DEPTH):
+        brackets = brackets.replace(b"[]", b"")
+        if not brackets:
+            return False
+    return True
