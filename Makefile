@@ -3,7 +3,7 @@
 
 BIN := .venv/bin
 PEER_LOCK := benchmarks/peers/dj-stripe.lock
-INSTALL := $(BIN)/uv pip install --quiet
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 LOCK := $(BIN)/uv pip compile $(ARGS) --quiet --universal --python-version 3.11 \
 	--no-header --no-annotate --output-file
 

@@ -1,5 +1,6 @@
 """Throwaway servers on loopback, which leave nothing behind."""
 
+import os
 import secrets
 import shutil
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -54,6 +56,7 @@ class Server(ABC):
     folder: Path
 
     def __init__(self) -> None:
+        self.name = type(self).__name__
         self.port = free_port()
         self.process: subprocess.Popen[bytes] | None = None
         self.process_options: dict[str, Any] = {}
@@ -74,7 +77,7 @@ class Server(ABC):
 
     @property
     def log_path(self) -> Path:
-        return self.folder / f"{type(self).__name__.lower()}-{self.port}.log"
+        return self.folder / "output.log"
 
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
@@ -95,7 +98,7 @@ class Server(ABC):
         while not self.is_ready():
             if not self.is_running or time.monotonic() > deadline:
                 self.stop()
-                raise ServerError(f"{type(self).__name__} did not start:\n{self.log()[-4000:]}")
+                raise ServerError(f"{self.name} did not start:\n{self.log()[-4000:]}")
             time.sleep(0.02)
 
     def stop(self) -> None:
@@ -114,7 +117,7 @@ class Server(ABC):
         self.start()
 
     def __enter__(self) -> Self:
-        self.folder = Path(tempfile.mkdtemp(prefix=f"hookkeeper-{type(self).__name__.lower()}-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="hookkeeper-"))
         try:
             self.prepare()
             self.start()
@@ -143,3 +146,24 @@ class Redis(Server):
 
     def command(self) -> list[str]:
         return [str(self.program()), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+
+class Program(Server):
+    """Any command. With `{port}` in an argument, starting waits until it listens there."""
+
+    def __init__(self, *arguments: str, env: Mapping[str, str] | None = None) -> None:
+        super().__init__()
+        self.name = " ".join(arguments)
+        self.arguments = arguments
+        self.process_options["env"] = {**os.environ, **(env or {})}
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def command(self) -> list[str]:
+        return [argument.replace("{port}", str(self.port)) for argument in self.arguments]
+
+    def is_ready(self) -> bool:
+        listens = any("{port}" in argument for argument in self.arguments)
+        return not listens or super().is_ready()

@@ -1,0 +1,1 @@
+"""Hookkeeper measured beside its peers. Run `make bench ARGS=--help`."""

@@ -1,0 +1,1 @@
+"""The receivers that Hookkeeper is measured against. They import none of it."""
