@@ -1,0 +1,75 @@
+"""`[sources.NAME]`"""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+
+from hookkeeper.providers import Provider, apis, provider_class
+from hookkeeper.providers.apis.options import ApiOptions
+from hookkeeper.providers.contract import Environment
+from hookkeeper.settings.reconcile import Reconcile
+from hookkeeper.settings.section import Filled, Name, Section, WebUrl
+
+
+def _moment(value: Any) -> Any:
+    if isinstance(value, str) and value[:1].isdigit():
+        value = datetime.fromisoformat(value)
+    if value != "never" and not (isinstance(value, datetime) and value.tzinfo):
+        raise ValueError("must be a time with its zone, such as 2027-01-04T16:00:00Z")
+    return value
+
+
+class Source(Section):
+    """One endpoint of one provider in one environment. Other keys are the provider's options."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Name
+    provider: str
+    secrets: list[str]
+    environment: Environment = "live"
+    accounts: list[str] = Field(default_factory=list)
+    max_body_bytes: PositiveInt = 25 * 1024 * 1024
+    owner: str | None = None
+    act_from: Annotated[datetime | Literal["never"], BeforeValidator(_moment)] | None = None
+    act_until: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    renamed_from: Name | None = None
+    retention_days: PositiveInt | None = None
+    api_key: Filled | None = None
+    api_base: WebUrl | None = None
+    api: ApiOptions = Field(default_factory=lambda: ApiOptions.model_validate({}))
+    reconcile: Reconcile = Field(default_factory=Reconcile)
+
+    @cached_property
+    def sender(self) -> Provider:
+        return build_provider(self.provider, self.secrets, self.model_extra or {}, self.environment)
+
+    def acts_on(self, created_at: float) -> bool:
+        if self.act_from == "never" or (self.act_from and created_at < self.act_from.timestamp()):
+            return False
+        return self.act_until is None or created_at < self.act_until.timestamp()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.sender  # noqa: B018 - building it checks the provider, its options and the secrets
+        if self.api_key:
+            apis.check(self.provider, self.api)
+        return self
+
+
+def build_provider(
+    name: str, secrets: list[str], options: dict[str, Any], environment: Environment
+) -> Provider:
+    try:
+        sender = provider_class(name)
+    except LookupError as error:
+        raise ValueError(f"provider: {error}") from None
+    checked = sender.options_type.model_validate(options)
+    if not secrets:
+        raise ValueError("secrets: there is no usable secret")
+    try:
+        return sender(secrets, checked, environment)
+    except ValueError as error:
+        raise ValueError(f"secrets: {error}") from None
