@@ -1,0 +1,1 @@
+"""Tables, migrations, state transitions and search: all SQL on our own database."""

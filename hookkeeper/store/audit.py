@@ -1,0 +1,33 @@
+"""Who did what. Write it in the transaction of the change itself."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hookkeeper import clock
+from hookkeeper.store import sql
+from hookkeeper.store.events import Locked
+from hookkeeper.text import clean
+
+DETAIL_LENGTH = 2000
+
+
+class _Entry(NamedTuple):
+    at: float
+    actor: str
+    action: str
+    target: str
+    event_pk: int | None
+    detail: str | None
+
+
+def record(actor: str, action: str, target: str, detail: str | None = None) -> None:
+    sql.insert("audit_log", [_entry(actor, action, target, None, detail)])
+
+
+def record_for(actor: str, action: str, events: Iterable[Locked], detail: str | None) -> None:
+    sql.insert("audit_log", [_entry(actor, action, e.event_id, e.id, detail) for e in events])
+
+
+def _entry(actor: str, action: str, target: str, pk: int | None, detail: str | None) -> _Entry:
+    detail = clean(detail, DETAIL_LENGTH) if detail else None
+    return _Entry(clock.now(), clean(actor), action, clean(target), pk, detail)

@@ -1,0 +1,170 @@
+"""Connections and transactions, on SQLite and PostgreSQL alike.
+
+Connections autocommit, so a read holds no snapshot open. Every write goes in `transaction()`.
+"""
+
+import fcntl
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pysqlite3
+from flask import Flask
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import BigInteger, Double, LargeBinary, MetaData, Text, event
+from sqlalchemy.orm import DeclarativeBase, registry
+
+from hookkeeper.errors import UserError
+from hookkeeper.text import short_hash
+
+LOCK_WAIT_SECONDS = 5
+
+
+class Base(DeclarativeBase):
+    registry = registry(
+        metadata=MetaData(
+            naming_convention={
+                "ix": "%(table_name)s_by_%(column_0_N_name)s",
+                "uq": "%(table_name)s_unique_%(column_0_N_name)s",
+            }
+        ),
+        # Times are Unix seconds in a float, which neither database can shift into another zone.
+        type_annotation_map={int: BigInteger, float: Double, str: Text, bytes: LargeBinary},
+    )
+
+
+db = SQLAlchemy(model_class=Base, session_options={"expire_on_commit": False})
+
+_SQLITE_SETUP = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA journal_size_limit = 67108864;
+"""
+# Our tables grow faster than their statistics, and no statement of ours should scan one.
+# A process that stalls inside a transaction must not keep its locks.
+_POSTGRES_SETUP = """
+    SET enable_seqscan = off;
+    SET enable_mergejoin = off;
+    SET random_page_cost = 1.1;
+    SET jit = off;
+    SET idle_in_transaction_session_timeout = '30s';
+    SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off';
+"""
+
+
+def connect(app: Flask, url: str) -> None:
+    sqlite = url.startswith("sqlite")
+    options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 30}
+    if sqlite:
+        # Python's own SQLite is often older than the fix for a race that can corrupt a WAL.
+        options["module"] = pysqlite3.dbapi2
+        options["connect_args"] = {"isolation_level": None, "timeout": LOCK_WAIT_SECONDS}
+    elif not find_spec("psycopg"):
+        raise UserError("database_url: PostgreSQL needs Hookkeeper's `postgres` extra installed.")
+    else:
+        options["pool_pre_ping"] = True
+        options["connect_args"] = {
+            "autocommit": True,
+            "connect_timeout": LOCK_WAIT_SECONDS,
+            "prepare_threshold": None,
+        }
+    app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options)
+    db.init_app(app)
+
+    def set_up(connection: Any, _record: object) -> None:
+        if sqlite:
+            connection.executescript(_SQLITE_SETUP)
+        else:
+            connection.execute(_POSTGRES_SETUP)
+
+    with app.app_context():
+        event.listen(db.engine, "connect", set_up)
+
+
+def on_sqlite() -> bool:
+    return db.engine.name == "sqlite"
+
+
+def row_lock(clause: str) -> str:
+    """Return a locking clause such as FOR UPDATE. SQLite's one write lock makes it needless."""
+    return "" if on_sqlite() else clause
+
+
+@dataclass
+class Transaction:
+    last_writes: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """Run just before the commit, in the order of their names, to hold busy rows briefly."""
+    after_commit: list[Callable[[], None]] = field(default_factory=list)
+
+
+def current_transaction() -> Transaction:
+    current: Transaction = db.session.info["transaction"]
+    return current
+
+
+@contextmanager
+def transaction() -> Iterator[None]:
+    """Commit the block's writes together, or none of them. Nested blocks join the outer one.
+
+    Keep it short, with no user code or network call: on SQLite it holds up the receiver.
+    """
+    session = db.session()
+    if "transaction" in session.info:
+        yield
+        return
+    session.info["transaction"] = current = Transaction()
+    with ExitStack() as stack:
+        stack.callback(session.info.pop, "transaction")
+        try:
+            connection = session.connection()
+            if on_sqlite():
+                # Waiters queue in the kernel. SQLite's own polling triples the slowest waits.
+                stack.enter_context(_file_lock("write", fcntl.LOCK_EX))
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if on_sqlite() else "BEGIN")
+            session.expire_all()
+            yield
+            for _name, write in sorted(current.last_writes.items()):
+                write()
+            session.commit()
+        except BaseException:
+            session.rollback()
+            raise
+    for callback in current.after_commit:
+        callback()
+
+
+def take_turns(name: str) -> None:
+    """Wait until no other transaction has this name, and keep it until this one ends."""
+    if not on_sqlite():
+        db.session.connection().exec_driver_sql(f"SELECT pg_advisory_xact_lock({short_hash(name)})")
+
+
+@contextmanager
+def skipping_locked(name: str) -> Iterator[bool]:
+    """Keep others off the rows that the block reads with SKIP LOCKED, without blocking writers.
+
+    SQLite cannot lock rows, so there one block runs at a time and the others get False.
+    """
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(
+                _file_lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB) if on_sqlite() else transaction()
+            )
+            mine = True
+        except BlockingIOError:
+            mine = False
+        yield mine
+
+
+@contextmanager
+def _file_lock(name: str, mode: int) -> Iterator[None]:
+    with Path(f"{db.engine.url.database}-{name}.lock").open("ab", buffering=0) as file:
+        fcntl.flock(file, mode)
+        yield

@@ -1,0 +1,158 @@
+"""Loads events for the workers, and keeps each event's state in line with its steps."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from hookkeeper import clock, logs
+from hookkeeper.store import counters, sql
+from hookkeeper.store.database import current_transaction, row_lock
+from hookkeeper.store.states import (
+    DEAD,
+    DONE,
+    FETCH_PREFIX,
+    PENDING,
+    PROCESSING,
+    RECORDED,
+    RETRYING,
+    UNFINISHED,
+)
+
+BATCH_BYTES = 8 * 1024 * 1024
+DELAY_BUCKETS = (0.1, 1, 10, 60, 600, 3600, float("inf"))
+_PRECEDENCE = (PROCESSING, DEAD, RETRYING, PENDING, DONE)
+
+
+class Stored(NamedTuple):
+    """An event with its payload, which is None once erased."""
+
+    id: int
+    source: str
+    event_id: str
+    type: str
+    received_at: float
+    created_at: float | None
+    backfilled: bool
+    object_type: str | None
+    object_id: str | None
+    headers: str | None
+    body: bytes | None
+
+
+class Locked(NamedTuple):
+    id: int
+    source: str
+    event_id: str
+    type: str
+    state: str
+    cause: str
+    reason: str | None
+    discarded_from: str | None
+    received_at: float
+    size: int
+
+
+class Move(NamedTuple):
+    id: int
+    state: str
+    cause: str
+    reason: str | None
+    discarded_from: str | None = None
+
+
+class _TimedMove(NamedTuple):
+    id: int
+    state: str
+    cause: str
+    reason: str | None
+    discarded_from: str | None
+    at: float
+
+
+def load(event_pks: Iterable[int]) -> dict[int, Stored]:
+    rows = sql.over(
+        sql.ids(event_pks),
+        f"""SELECT {", ".join(Stored._fields)} FROM events LEFT JOIN payloads ON event_pk = id
+        WHERE id IN (SELECT id FROM given)""",
+    )
+    return {row[0]: Stored(*row) for row in rows}
+
+
+def fitting_in_memory(event_pks: Sequence[int]) -> int:
+    """Return how many of the first events make up one batch of bodies: at least one."""
+    query = "SELECT id, size FROM events WHERE id IN (SELECT id FROM given)"
+    sizes = dict(sql.over(sql.ids(event_pks), query))
+    total = 0
+    for position, pk in enumerate(event_pks):
+        total += sizes.get(pk, 0)
+        if total > BATCH_BYTES:
+            return max(1, position)
+    return len(event_pks)
+
+
+def lock(event_pks: Iterable[int]) -> dict[int, Locked]:
+    """Whoever changes steps locks their events first, so that all take locks in one order."""
+    rows = sql.over(
+        sql.ids(event_pks),
+        f"""SELECT {", ".join(Locked._fields)} FROM events WHERE id IN (SELECT id FROM given)
+        ORDER BY id {row_lock("FOR NO KEY UPDATE")}""",
+    )
+    return {row[0]: Locked(*row) for row in rows}
+
+
+@contextmanager
+def changing_steps(event_pks: Iterable[int]) -> Iterator[set[int]]:
+    """Lock events. Those that the block adds to the set then get the state of their steps."""
+    locked = lock(event_pks)
+    changed: set[int] = set()
+    yield changed
+    follow_steps({pk: locked[pk] for pk in changed})
+
+
+def follow_steps(events: dict[int, Locked]) -> None:
+    steps: defaultdict[int, dict[str, str]] = defaultdict(dict)
+    for pk, name, state, cause in sql.over(
+        sql.ids(events),
+        """SELECT event_pk, name, state, cause FROM steps WHERE event_pk IN (SELECT id FROM given)
+        UNION ALL
+        SELECT event_pk, '', 'pending', '' FROM inbox WHERE event_pk IN (SELECT id FROM given)""",
+    ):
+        if not (state == DONE and name.startswith(FETCH_PREFIX)):
+            steps[pk][state] = max(cause, steps[pk].get(state, ""))
+    moves = []
+    for pk in events:
+        causes = steps[pk]
+        state = next((state for state in _PRECEDENCE if state in causes), RECORDED)
+        moves.append(Move(pk, state, causes[state] if state in (DEAD, RETRYING) else "", None))
+    move(events, moves)
+
+
+def move(events: dict[int, Locked], moves: Iterable[Move]) -> None:
+    """The one place where an event's state changes. The events must be locked."""
+    now, counts = clock.now(), counters.changes()
+    rows, finished = [], []
+    for change in moves:
+        event = events[change.id]
+        if change[1:] == event[4:8]:
+            continue
+        rows.append(_TimedMove(*change, now))
+        counts.events[event.state, event.source, event.type, event.cause] -= 1
+        counts.events[change.state, event.source, event.type, change.cause] += 1
+        if event.state in UNFINISHED and change.state not in UNFINISHED:
+            delay = max(0, now - event.received_at)
+            bucket = next(limit for limit in DELAY_BUCKETS if delay <= limit)
+            counts.tallies[f"delay:{bucket}", event.source] += 1
+            counts.tallies["delay_ms", event.source] += int(delay * 1000)
+            counts.tallies["finished", event.source] += 1
+            finished.append(
+                {"source": event.source, "event_id": event.event_id, "state": change.state}
+            )
+    sql.over(
+        rows,
+        """UPDATE events SET state = given.state, cause = given.cause, reason = given.reason,
+            discarded_from = given.discarded_from, changed_at = given.at
+        FROM given WHERE events.id = given.id""",
+    )
+    if finished:
+        current_transaction().after_commit.append(lambda: logs.lines("finished", finished))

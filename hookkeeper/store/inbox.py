@@ -1,0 +1,109 @@
+"""Stores arrivals, and hands them to the workers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hookkeeper import clock
+from hookkeeper.store import counters, sql
+from hookkeeper.store.database import row_lock
+
+
+class NewEvent(NamedTuple):
+    source: str
+    event_id: str
+    type: str
+    state: str
+    cause: str
+    reason: str | None
+    received_at: float
+    created_at: float | None
+    changed_at: float
+    backfilled: bool
+    size: int
+    secret: int | None
+    account: str | None
+    api_version: str | None
+    object_type: str | None
+    object_id: str | None
+    amount: int | None
+    currency: str | None
+
+
+@dataclass(slots=True)
+class Arrival:
+    event: NewEvent
+    headers: str
+    body: bytes
+
+
+class _Payload(NamedTuple):
+    event_pk: int
+    headers: str
+    body: bytes
+
+
+class _Repeat(NamedTuple):
+    source: str
+    event_id: str
+    times: int
+    at: float
+
+
+def store(arrivals: Sequence[Arrival]) -> list[int | None]:
+    """Return each arrival's new id, or None for a duplicate."""
+    first_of_each = {a.event[:2]: a.event for a in reversed(arrivals)}
+    rows = sql.insert(
+        "events",
+        # Oldest first, which also gives every receiver the same lock order.
+        sorted(first_of_each.values(), key=lambda e: (e.created_at or 0, e.event_id, e.source)),
+        "ON CONFLICT (event_id, source) DO NOTHING RETURNING source, event_id, id",
+    )
+    inserted = {(source, event_id): pk for source, event_id, pk in rows}
+    counts = counters.changes()
+    pks, payloads = [], []
+    repeats: Counter[tuple[str, str]] = Counter()
+    for arrival in arrivals:
+        event = arrival.event
+        pks.append(pk := inserted.pop(event[:2], None))
+        if pk:
+            payloads.append(_Payload(pk, arrival.headers, arrival.body))
+            counts.events[event.state, event.source, event.type, event.cause] += 1
+            counts.tallies["backfilled" if event.backfilled else "received", event.source] += 1
+        elif not event.backfilled:
+            repeats[event[:2]] += 1
+            counts.tallies["duplicates", event.source] += 1
+    sql.insert("payloads", payloads)
+    add(payload.event_pk for payload in payloads)
+    _count_duplicates(repeats)
+    return pks
+
+
+def _count_duplicates(repeats: Counter[tuple[str, str]]) -> None:
+    sql.over(
+        [_Repeat(*key, times, clock.now()) for key, times in sorted(repeats.items())],
+        """INSERT INTO duplicates (event_pk, count, first_at, last_at)
+        SELECT id, times, at, at FROM given JOIN events USING (source, event_id)
+        WHERE true ORDER BY id
+        ON CONFLICT (event_pk)
+        DO UPDATE SET count = duplicates.count + excluded.count, last_at = excluded.last_at""",
+    )
+
+
+def add(event_pks: Iterable[int]) -> None:
+    sql.over(
+        sql.ids(event_pks),
+        "INSERT INTO inbox SELECT id FROM given WHERE true ON CONFLICT DO NOTHING",
+    )
+
+
+def oldest(limit: int) -> list[int]:
+    """Call inside `skipping_locked`."""
+    lock = row_lock("FOR UPDATE SKIP LOCKED")
+    rows = sql.run(f"SELECT event_pk FROM inbox ORDER BY event_pk LIMIT :limit {lock}", limit=limit)
+    return [event_pk for (event_pk,) in rows]
+
+
+def remove(event_pks: Iterable[int]) -> None:
+    sql.over(sql.ids(event_pks), "DELETE FROM inbox WHERE event_pk IN (SELECT id FROM given)")

@@ -1,0 +1,64 @@
+"""Reads and writes records. `processing.ordering` decides which state is the newer."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from hookkeeper.store import sql
+from hookkeeper.store.database import row_lock
+
+
+class RecordKey(NamedTuple):
+    source: str
+    type: str
+    object_id: str
+
+
+class RecordState(NamedTuple):
+    """A row of `records`, or a candidate for one."""
+
+    source: str
+    type: str
+    object_id: str
+    status: str | None
+    at: float | None
+    version: int | None
+    created: bool
+    deleted: bool
+    rivals: str | None
+    event_pk: int | None
+    fetched_at: float | None
+    updated_at: float
+    account: str | None
+    url: str | None
+    data: bytes | None
+
+    @property
+    def key(self) -> RecordKey:
+        return RecordKey(*self[:3])
+
+
+def read(keys: Iterable[RecordKey], *, lock: bool = False) -> dict[RecordKey, RecordState]:
+    rows = sql.over(
+        sorted(set(keys)),
+        f"""SELECT {", ".join(RecordState._fields)}
+        FROM given JOIN records USING (source, type, object_id)
+        {row_lock("ORDER BY source, type, object_id FOR UPDATE OF records") if lock else ""}""",
+    )
+    return {state.key: state for state in map(RecordState._make, rows)}
+
+
+def create(states: Sequence[RecordState]) -> set[RecordKey]:
+    """Return the keys of those that someone else has created first."""
+    rows = sql.insert(
+        "records",
+        sorted(states, key=lambda state: state[:3]),
+        "ON CONFLICT (object_id, source, type) DO NOTHING RETURNING source, type, object_id",
+    )
+    return {state.key for state in states} - {RecordKey(*row) for row in rows}
+
+
+def replace(states: Sequence[RecordState]) -> None:
+    """The records must have been read with `lock`."""
+    columns = ", ".join(f"{name} = given.{name}" for name in RecordState._fields[3:])
+    same = " AND ".join(f"records.{name} = given.{name}" for name in RecordKey._fields)
+    sql.over(states, f"UPDATE records SET {columns} FROM given WHERE {same}")

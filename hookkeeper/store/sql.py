@@ -1,0 +1,84 @@
+"""Runs the hand-written statements of the busy paths: one statement per batch, not per row."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+from sqlalchemy import text
+
+from hookkeeper.store.database import db
+
+_CHUNK = 512
+_ARRAY_TYPES = {int: "int8", float: "float8", str: "text", bytes: "bytea", bool: "bool"}
+_text = cache(text)
+
+
+class Id(NamedTuple):
+    id: int
+
+
+def ids(values: Iterable[int]) -> list[Id]:
+    return [Id(value) for value in sorted(set(values))]
+
+
+def run(sql: str, **parameters: Any) -> Sequence[Any]:
+    """Run a statement with `:name` parameters, and return its rows if it has any."""
+    result = db.session.connection().execute(_text(sql), parameters)
+    return result.all() if result.returns_rows else []
+
+
+def over(rows: Sequence[NamedTuple], sql: str) -> list[Any]:
+    """Run a statement in which `rows` are the table `given`, with a column for each field.
+
+    Long lists take several statements, so `sql` must not sort or group across all of them.
+    SQLite needs a WHERE between `FROM given` and `ON CONFLICT`.
+    """
+    found: list[Any] = []
+    for start in range(0, len(rows), _CHUNK):
+        connection = db.session.connection()
+        bind = _as_values if connection.dialect.name == "sqlite" else _as_arrays
+        given, parameters = bind(rows[start : start + _CHUNK])
+        result = connection.exec_driver_sql(f"{given} {sql}", parameters)
+        if result.returns_rows:
+            found += result.all()
+    return found
+
+
+def insert(table: str, rows: Sequence[NamedTuple], tail: str = "") -> list[Any]:
+    """Insert rows whose fields are named as the table's columns. `tail` follows the rows."""
+    if not rows:
+        return []
+    columns = ", ".join(rows[0]._fields)
+    return over(rows, f"INSERT INTO {table} ({columns}) SELECT * FROM given WHERE true {tail}")
+
+
+def _as_values(rows: Sequence[NamedTuple]) -> tuple[str, tuple[Any, ...]]:
+    # Padded to a power of two, so that a few prepared statements serve batches of every size.
+    size = 1 << (len(rows) - 1).bit_length()
+    padding = (0,) * (len(rows[0]) * (size - len(rows)))
+    return _values_clause(type(rows[0]), size), (*chain.from_iterable(rows), *padding, len(rows))
+
+
+@cache
+def _values_clause(row_type: type[NamedTuple], size: int) -> str:
+    values = ",".join([f"({','.join('?' * len(row_type._fields))})"] * size)
+    return f"WITH given({', '.join(row_type._fields)}) AS (SELECT * FROM (VALUES {values}) LIMIT ?)"
+
+
+def _as_arrays(rows: Sequence[NamedTuple]) -> tuple[str, tuple[Any, ...]]:
+    clause, types = _arrays_clause(type(rows[0]))
+    columns = [
+        [None if value is None else float(value) for value in column]  # psycopg refuses a mix
+        if kind is float
+        else list(column)
+        for kind, column in zip(types, zip(*rows, strict=True), strict=True)
+    ]
+    return clause, tuple(columns)
+
+
+@cache
+def _arrays_clause(row_type: type[NamedTuple]) -> tuple[str, list[type]]:
+    types = [(get_args(hint) or [hint])[0] for hint in get_type_hints(row_type).values()]
+    arrays = ", ".join(f"%b::{_ARRAY_TYPES[kind]}[]" for kind in types)
+    return f"WITH given({', '.join(row_type._fields)}) AS (SELECT * FROM unnest({arrays}))", types
