@@ -1,0 +1,63 @@
+"""Keeps a process working through outages of the database."""
+
+import time
+from collections.abc import Callable
+from threading import Event, Thread
+
+from flask import Flask
+from sqlalchemy.exc import OperationalError
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from hookkeeper import logs
+from hookkeeper.store.database import db
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+
+
+def pause_after(idle_seconds: float) -> float:
+    """Look often just after work, when more is likely, and less as the quiet goes on."""
+    return min(max(idle_seconds / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+
+def keep_working(work: Callable[[], bool], stopping: Event, linger: float = float("inf")) -> None:
+    """Call `work` until told to stop, or until it has found nothing to do for `linger` seconds."""
+    last_worked = time.monotonic()
+    while not stopping.is_set() and (idle := time.monotonic() - last_worked) < linger:
+        try:
+            if work():
+                last_worked = time.monotonic()
+            else:
+                stopping.wait(pause_after(idle))
+        except Exception as error:
+            survive(error)
+            stopping.wait(0.5)
+
+
+def survive(error: Exception) -> None:
+    logs.log.error("work failed and will be tried again", **logs.blame(error))
+    db.session.remove()
+
+
+def every(seconds: float, app: Flask, work: Callable[[], object]) -> None:
+    """Call `work` in the background for as long as the process lives."""
+
+    def repeat() -> None:
+        while True:
+            with app.app_context():
+                try:
+                    work()
+                except Exception as error:
+                    survive(error)
+            time.sleep(seconds)
+
+    Thread(target=repeat, daemon=True).start()
+
+
+def persist(commit: Callable[[], object]) -> None:
+    """Ride out a short outage, since losing a result means running its step again."""
+    Retrying(
+        retry=retry_if_exception_type(OperationalError),
+        wait=wait_exponential(0.05, max=1),
+        stop=stop_after_delay(20),
+        reraise=True,
+    )(commit)

@@ -1,0 +1,68 @@
+"""RQ. A job means "work through what is due", so losing one loses nothing."""
+
+from collections.abc import Callable
+from threading import Event
+from typing import Any
+
+from redis import Redis
+from rq import Queue, SimpleWorker
+from rq.serializers import JSONSerializer
+
+from hookkeeper import clock
+from hookkeeper.jobs.loop import keep_working
+from hookkeeper.settings import Settings
+from hookkeeper.store import lanes, tasks
+
+STEPS = "steps"
+LINGER_SECONDS = 2
+"""A job waits this long for more work, so that steady traffic does not pay for a job per event."""
+
+_this_worker: list[tuple[Callable[[], bool], Event]] = []
+
+
+def work_through() -> None:
+    """The job."""
+    [(work, stopping)] = _this_worker
+    keep_working(work, stopping, LINGER_SECONDS)
+
+
+def serve_queue(settings: Settings, name: str, work: Callable[[], bool], stopping: Event) -> None:
+    _this_worker[:] = [(work, stopping)]
+    queue = _queue(settings, name)
+    worker = _Worker([queue], connection=queue.connection, serializer=JSONSerializer)
+    worker.work(logging_level="WARNING")
+
+
+class _Worker(SimpleWorker):
+    def handle_warm_shutdown_request(self) -> None:
+        _this_worker[0][1].set()
+
+    # RQ's remote commands are not used, and stopping their thread can hang an exit for a minute.
+    def subscribe(self) -> None:
+        pass
+
+    def unsubscribe(self) -> None:
+        pass
+
+
+class Dispatcher:
+    """Keeps jobs queued while work is due. The receiver never talks to Redis."""
+
+    def __init__(self, settings: Settings, kinds: list[str]) -> None:
+        self._queues = {name: _queue(settings, name) for name in (STEPS, *kinds)}
+
+    def dispatch(self) -> None:
+        now = clock.now()
+        due = tasks.due_kinds(now)
+        if any(not lane.startswith("destination:") for lane in lanes.due(now)):
+            due.add(STEPS)
+        for name in due & self._queues.keys():
+            if self._queues[name].count == 0:
+                options: dict[str, Any] = {"job_timeout": -1, "result_ttl": 0, "failure_ttl": 3600}
+                self._queues[name].enqueue(work_through, **options)
+
+
+def _queue(settings: Settings, name: str) -> Queue:
+    assert settings.redis_url
+    redis = Redis.from_url(settings.redis_url, socket_connect_timeout=5)
+    return Queue(f"hookkeeper-{name}", connection=redis, serializer=JSONSerializer)

@@ -1,0 +1,115 @@
+"""What each supervised process does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from threading import Event
+
+from flask import Flask
+from sqlalchemy.exc import DBAPIError
+
+from hookkeeper import clock
+from hookkeeper.jobs import tasks
+from hookkeeper.jobs.loop import every, keep_working
+from hookkeeper.jobs.supervisor import Role
+from hookkeeper.jobs.watchdog import Watchdog
+from hookkeeper.jobs.worker import Worker, worker_id
+from hookkeeper.processing.context import Workplace
+from hookkeeper.processing.registry import Registry
+from hookkeeper.settings import Settings
+from hookkeeper.store import processes
+from hookkeeper.store.database import db, transaction
+
+_DISPATCH_SECONDS = 0.025
+
+
+def worker_roles(app: Flask) -> list[Role]:
+    settings: Settings = app.config["SETTINGS"]
+    roles = [Role("worker", partial(_run_steps, app)) for _ in range(settings.workers)]
+    roles += [Role(kind, partial(_run_tasks, app, kind)) for kind in tasks.KINDS]
+    if settings.destinations:
+        roles.append(Role("forwarder", partial(_run_forwarder, app)))
+    if settings.redis_url:
+        import hookkeeper.jobs.queues  # noqa: F401 - before forking, so that its memory is shared
+
+        roles.append(Role("dispatcher", partial(_run_dispatcher, app)))
+    return roles
+
+
+def scheduler_role(app: Flask) -> Role:
+    return Role("scheduler", partial(_run_scheduler, app))
+
+
+def _run_steps(app: Flask, stopping: Event) -> None:
+    settings = app.config["SETTINGS"]
+    place = Workplace.open(app, Registry.load(settings))
+    worker = Worker(place, stopping, Watchdog(app, settings).guard)
+    with _announced(app, "worker", worker.step_names):
+        every(min(1, settings.lease_seconds / 4), app, worker.tidy)
+        _serve(settings, "steps", worker.work, stopping)
+
+
+def _run_tasks(app: Flask, kind: str, stopping: Event) -> None:
+    with app.app_context():
+        _serve(app.config["SETTINGS"], kind, lambda: tasks.run_next(app, kind, stopping), stopping)
+
+
+def _serve(settings: Settings, queue: str, work: Callable[[], bool], stopping: Event) -> None:
+    if settings.redis_url:
+        from hookkeeper.jobs.queues import serve_queue
+
+        serve_queue(settings, queue, work, stopping)
+    else:
+        keep_working(work, stopping)
+
+
+def _run_forwarder(app: Flask, stopping: Event) -> None:
+    import uvloop
+
+    from hookkeeper.jobs.forwarder import Forwarder
+
+    place = Workplace.open(app, Registry.load(app.config["SETTINGS"]))
+    with _announced(app, "forwarder"):
+        uvloop.run(Forwarder(place).run(stopping))
+
+
+def _run_dispatcher(app: Flask, stopping: Event) -> None:
+    from hookkeeper.jobs.queues import Dispatcher
+
+    dispatcher = Dispatcher(app.config["SETTINGS"], list(tasks.KINDS))
+
+    def dispatch() -> bool:
+        dispatcher.dispatch()
+        return not stopping.wait(_DISPATCH_SECONDS)
+
+    with app.app_context():
+        keep_working(dispatch, stopping)
+
+
+def _run_scheduler(app: Flask, stopping: Event) -> None:
+    from hookkeeper.jobs.scheduler import start_scheduler
+
+    with _announced(app, "scheduler"):
+        scheduler = start_scheduler(app)
+        stopping.wait()
+        scheduler.shutdown()
+
+
+@contextmanager
+def _announced(app: Flask, role: str, steps: Sequence[str] = ()) -> Iterator[None]:
+    me, left = worker_id(), Event()
+
+    def beat() -> None:
+        with transaction():
+            if not left.is_set():
+                processes.beat(me, role, steps, clock.now())
+
+    every(processes.BEAT_SECONDS, app, beat)
+    with app.app_context():
+        try:
+            yield
+        finally:
+            left.set()
+            db.session.remove()
+            with suppress(DBAPIError), transaction():
+                processes.leave(me, clock.now())

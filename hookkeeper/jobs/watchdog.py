@@ -1,0 +1,84 @@
+"""Renews a batch's leases while it runs, and ends the process rather than let it outlive them.
+
+A handler cannot be interrupted safely, so its time limit is enforced the same way.
+"""
+
+import faulthandler
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flask import Flask
+
+from hookkeeper import clock
+from hookkeeper.jobs.loop import every
+from hookkeeper.processing.outcomes import Failure, Outcome, settle
+from hookkeeper.processing.runner import Batch
+from hookkeeper.settings import Settings
+from hookkeeper.store import steps
+from hookkeeper.store.database import transaction
+from hookkeeper.text import clean
+
+
+class Watchdog:
+    def __init__(self, app: Flask, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._batch: Batch | None = None
+        self._renewed = 0.0
+        self._thread = threading.get_ident()
+        self._nowhere = os.open(os.devnull, os.O_WRONLY)
+        every(min(0.2, settings.lease_seconds / 10), app, self._check)
+
+    @contextmanager
+    def guard(self, batch: Batch) -> Iterator[None]:
+        self._arm(batch.claimed_at)
+        self._batch = batch
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._batch = None
+                faulthandler.cancel_dump_traceback_later()
+
+    def _arm(self, renewed: float) -> None:
+        """This timer needs no Python lock, so it also ends a handler that is stuck in C."""
+        self._renewed = renewed
+        left = renewed + self._settings.lease_seconds - time.monotonic()
+        faulthandler.dump_traceback_later(max(left, 0.001), file=self._nowhere, exit=True)
+
+    def _check(self) -> None:
+        with self._lock:
+            if (batch := self._batch) is None:
+                return
+            now = time.monotonic()
+            if (running := batch.running) and now > running[1]:
+                self._time_out(batch, running[0])
+        if now - self._renewed > self._settings.lease_seconds / 3:
+            with transaction():
+                claims = [outcome.claim for outcome in batch.outcomes]
+                held = steps.renew(claims, clock.now() + self._settings.lease_seconds)
+            with self._lock:
+                if held == len(claims) and self._batch is batch:
+                    self._arm(now)
+
+    def _time_out(self, batch: Batch, overdue: Outcome) -> None:
+        stack = traceback.extract_stack(sys._current_frames()[self._thread])
+        failure = Failure(
+            "HandlerTimeout",
+            f"The handler ran past its time limit of {batch.timeout:g} seconds.",
+            clean("".join(stack.format()), 20_000),
+            f"{stack[-1].filename}:{stack[-1].lineno}",
+        )
+        # A copy, in case the handler comes back to life while this commits.
+        timed_out = Outcome(overdue.claim, overdue.started_at, batch.timeout, "failed", failure)
+        timed_out.crashed, timed_out.effects = True, overdue.effects
+        try:
+            outcomes = [timed_out if o is overdue else o for o in batch.outcomes]
+            settle(outcomes, self._settings, batch.postings)
+        finally:
+            os._exit(1)

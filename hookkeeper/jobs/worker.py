@@ -1,0 +1,118 @@
+"""Shares one process's time fairly between the inbox and the handlers."""
+
+import os
+import socket
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from itertools import takewhile
+from threading import Event
+
+from hookkeeper import clock
+from hookkeeper.jobs.loop import persist
+from hookkeeper.processing import intake, rescuer
+from hookkeeper.processing.context import Workplace
+from hookkeeper.processing.outcomes import Outcome, settle
+from hookkeeper.processing.registry import Handler
+from hookkeeper.processing.runner import BATCH_SECONDS, Batch
+from hookkeeper.store import events, lanes, steps
+from hookkeeper.store.database import transaction
+from hookkeeper.store.states import FETCH_PREFIX
+from hookkeeper.store.steps import Claim
+
+LARGEST_BATCH = 256
+
+
+def worker_id() -> str:
+    """Workers of one supervisor share the part before the slash."""
+    return f"{socket.gethostname()}:{os.getppid()}/{os.getpid()}"
+
+
+class Worker:
+    def __init__(
+        self,
+        place: Workplace,
+        stopping: Event,
+        guard: Callable[[Batch], AbstractContextManager[object]] = nullcontext,
+    ) -> None:
+        self._place, self._stopping, self._guard = place, stopping, guard
+        self._settings = settings = place.registry.settings
+        self._id = worker_id()
+        self._handlers = place.registry.handlers | {
+            name: Handler(name, lambda _event, ctx: ctx.record)
+            for source in settings.sources.values()
+            if source.api_key and (name := FETCH_PREFIX + source.name)
+        }
+        self.step_names = [*self._handlers, *(d.step for d in settings.destinations.values())]
+        self._step_seconds: dict[str, float] = {}
+        self._spent: dict[str, float] = {}
+        self._floor = 0.0
+
+    def work(self) -> bool:
+        """Do one batch in the lane that has had the least time. Return False if there was none."""
+        due = lanes.due(clock.now()) & {lanes.INBOX, *self._handlers}
+        # The floor stops a lane from saving up time while it is idle.
+        for spent, lane in sorted((max(self._spent.get(n, 0), self._floor), n) for n in due):
+            started = time.monotonic()
+            if self._take_up() if lane == lanes.INBOX else self._run(self._handlers[lane]):
+                self._floor, self._spent[lane] = spent, spent + time.monotonic() - started
+                return True
+        return False
+
+    def tidy(self) -> None:
+        rescuer.rescue(self._settings, clock.now())
+        rescuer.close_orphans(self.step_names, self._settings, clock.now())
+
+    def _take_up(self) -> bool:
+        return intake.take_up(self._place.registry, self._place.fetcher) > 0
+
+    def _run(self, handler: Handler) -> bool:
+        # The first look takes no lock, so that a lane that has to wait disturbs nobody.
+        if not (self._may_run(handler.name) and steps.due(handler.name, clock.now(), 1)):
+            return False
+        with transaction():
+            lanes.take_turn()
+            claimed_at = time.monotonic()
+            claims = self._claim(handler.name)
+        if not claims:
+            return False
+        batch = Batch(
+            handler,
+            claimed_at,
+            handler.timeout or self._settings.handler_timeout_seconds,
+            [Outcome(claim) for claim in claims],
+            events.load(claim.event_pk for claim in claims),
+        )
+        with self._guard(batch):
+            started = time.monotonic()
+            count = batch.run(self._place, self._stopping.is_set)
+        self._step_seconds[handler.name] = (time.monotonic() - started) / count
+        persist(lambda: settle(batch.outcomes, self._settings, batch.postings))
+        return True
+
+    def _claim(self, name: str) -> list[Claim]:
+        fitting = int(BATCH_SECONDS / max(self._step_seconds.get(name, BATCH_SECONDS), 1e-6))
+        if lanes.state(name).paused or not self._may_run(name):
+            return []
+        now = clock.now()
+        due = steps.due(name, now, min(max(1, fitting), LARGEST_BATCH))
+        # A step that was in a crash runs alone, to show whether it was the cause.
+        chosen = [s.event_pk for s in list(takewhile(lambda s: not s.crashes, due)) or due[:1]]
+        del chosen[events.fitting_in_memory(chosen) :]
+        return steps.claim(name, chosen, self._id, now, now + self._settings.lease_seconds)
+
+    def _may_run(self, name: str) -> bool:
+        """Slow handlers leave one of a supervisor's workers free for everything else."""
+        if not self._is_slow(name):
+            return True
+        team = self._id.rpartition("/")[0] + "/"
+        busy = {
+            (lane, worker)
+            for lane, worker in steps.running()
+            if worker.startswith(team) and lane in self._handlers and self._is_slow(lane)
+        }
+        untried = name not in self._step_seconds and all(lane != name for lane, _ in busy)
+        return untried or len(busy) < max(1, self._settings.workers - 1)
+
+    def _is_slow(self, name: str) -> bool:
+        return self._step_seconds.get(name, BATCH_SECONDS) >= BATCH_SECONDS

@@ -1,0 +1,1 @@
+"""What people do, from a page, the API or a command. Each is audited."""

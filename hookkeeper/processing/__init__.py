@@ -1,0 +1,1 @@
+"""Admission, records, handlers, effects and forwarding."""

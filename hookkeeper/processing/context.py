@@ -1,0 +1,159 @@
+"""What a handler can do besides read its event."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from flask import Flask
+from sqlalchemy import Engine
+
+from hookkeeper import clock
+from hookkeeper.processing import markers, records
+from hookkeeper.processing.event import Event, Record
+from hookkeeper.processing.fetching import Fetcher
+from hookkeeper.processing.keys import effect_key, outside_key
+from hookkeeper.processing.ledger import Ledger, Postings
+from hookkeeper.processing.outcomes import Outcome
+from hookkeeper.processing.registry import Registry
+from hookkeeper.store import effects, renames
+from hookkeeper.store.database import transaction
+from hookkeeper.store.effects import EffectKey, EffectNote
+from hookkeeper.store.ledger import Entry
+from hookkeeper.store.records import RecordState
+
+
+class KeyTaken(BaseException):
+    """Ends an attempt that must wait. A handler's `except Exception` must not swallow it."""
+
+
+@dataclass
+class Workplace:
+    """What all the attempts in one process share."""
+
+    app: Flask
+    registry: Registry
+    fetcher: Fetcher
+    original_names: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, app: Flask, registry: Registry) -> "Workplace":
+        with app.app_context():
+            return cls(app, registry, Fetcher(registry), renames.original_names())
+
+    def outside_key(self, key: EffectKey) -> str:
+        return outside_key(self.original_names.get(key.source, key.source), *key[1:])
+
+    def is_stale(self, event: Event, record: RecordState | None) -> bool:
+        if record is None or event.snapshot is None:
+            return False
+        state = records.state_of(event.source, event.snapshot)
+        return self.registry.orders[event.source].is_stale(state, record)
+
+
+class Context:
+    # Each method enters our own app context, since the handler may be inside its app's.
+
+    def __init__(
+        self, place: Workplace, event: Event, outcome: Outcome, postings: Postings, timeout: float
+    ) -> None:
+        self._place, self._event, self._timeout = place, event, timeout
+        self._effects, self._postings = outcome.effects, postings
+        self.attempt = outcome.claim.failures + 1
+        self.ledger = Ledger(place.registry.settings.sources[event.source], event.id, self._post)
+
+    @property
+    def record(self) -> Record | None:
+        """The newest known state of the event's object."""
+        return Record.of(self._record) if self._record else None
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a newer state than this event's is known."""
+        return self._place.is_stale(self._event.unchanged(), self._record)
+
+    def fetch(self) -> Record:
+        """Ask the provider for the object, and return its updated record."""
+        with self._place.app.app_context():
+            self._record = self._place.fetcher.fetch(self._event)
+        return Record.of(self._record)
+
+    def once_in(
+        self, database: Engine | str, action: str, reference: object, write: Callable[[Any], object]
+    ) -> bool:
+        """Call `write(connection)` in a transaction that commits exactly once for this key.
+
+        `database` is a SQLAlchemy engine or a Django alias. Return whether it ran this time.
+        """
+        key = effect_key(self._event.source, action, reference)
+        self._commit_postings()
+        marker = markers.Marker(self._place.outside_key(key), *key, self._event.event_id)
+        note = EffectNote("once_in", key.action, key.reference)
+        if (earlier := markers.run_once(database, marker, write)) is not None:
+            with self._place.app.app_context():
+                note.skipped, note.done_by = True, effects.event_pk_of(key.source, earlier)
+        self._effects.append(note)
+        return not note.skipped
+
+    def once(self, action: str, reference: object, act: Callable[[str], object]) -> Any:
+        """Call `act(idempotency_key)` until it has succeeded once, and return its result.
+
+        The result is stored as JSON, and every call returns it in that form.
+        """
+        key, now = effect_key(self._event.source, action, reference), clock.now()
+        until = now + self._timeout + self._place.registry.settings.lease_seconds
+        self._commit_postings()
+        with self._place.app.app_context(), transaction():
+            holder = effects.take(key, self._event.id, now, until)
+        note = EffectNote("once", key.action, key.reference)
+        if holder is None:
+            result = self._act(key, act, until)
+        elif holder.taken_until is not None:
+            raise KeyTaken
+        else:
+            result, note.skipped, note.done_by = holder.result or b"null", True, holder.event_pk
+        self._effects.append(note)
+        return msgspec.json.decode(result)
+
+    def _act(self, key: EffectKey, act: Callable[[str], object], until: float) -> bytes:
+        try:
+            result = _as_json(act(self._place.outside_key(key)))
+        except BaseException:
+            with self._place.app.app_context(), transaction():
+                effects.give_back(key, until)
+            raise
+        with self._place.app.app_context(), transaction():
+            effects.complete(key, self._event.id, result)
+        return result
+
+    @cached_property
+    def _record(self) -> RecordState | None:
+        with self._place.app.app_context():
+            return self._place.fetcher.current(self._event)
+
+    def _post(self, entry: Entry, note: EffectNote) -> None:
+        self._postings.waiting.append((entry, note))
+        self._effects.append(note)
+
+    def _commit_postings(self) -> None:
+        """A posting that conflicts must stop the handler before any further effect."""
+        if self._postings.waiting:
+            with self._place.app.app_context(), transaction():
+                self._postings.write()
+        if conflict := self._postings.conflicts.get(self._event.id):
+            raise conflict
+
+
+def _as_json(result: object) -> bytes:
+    """The effect has happened, so a result that JSON cannot hold must not fail it."""
+    try:
+        return msgspec.json.encode(result, enc_hook=_plain)
+    except (TypeError, ValueError, RecursionError):
+        return b"null"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(value)
+    return value.to_dict() if hasattr(value, "to_dict") else None

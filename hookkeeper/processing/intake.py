@@ -1,0 +1,124 @@
+"""Takes events up from the inbox: indexes them, updates their records and creates their steps.
+
+Doing it twice changes nothing, so replay and release simply put an event back in the inbox.
+"""
+
+from dataclasses import dataclass, field
+
+from hookkeeper import clock, logs
+from hookkeeper.processing import records
+from hookkeeper.processing.causes import cause_of
+from hookkeeper.processing.event import Event
+from hookkeeper.processing.fetching import Fetcher, is_unsure
+from hookkeeper.processing.registry import Registry
+from hookkeeper.processing.terms import terms_of
+from hookkeeper.store import causes, events, inbox, steps, terms
+from hookkeeper.store.database import skipping_locked, transaction
+from hookkeeper.store.events import Locked, Move, Stored
+from hookkeeper.store.records import RecordState
+from hookkeeper.store.states import (
+    DEAD,
+    DISCARDED,
+    FETCH_PREFIX,
+    HELD,
+    MANUAL,
+    PENDING,
+    UNUSABLE,
+)
+from hookkeeper.store.steps import NewStep
+from hookkeeper.text import short_hash
+
+BATCH = 256
+
+
+@dataclass(slots=True)
+class _Prepared:
+    """All that can be worked out before taking the write lock."""
+
+    stored: Stored
+    terms: set[str]
+    steps: list[NewStep] = field(default_factory=list)
+    state: RecordState | None = None
+    fetch: NewStep | None = None
+    """The step to add if the record turns out to need the provider's word."""
+    event: Event | None = None
+    problem: str | None = None
+
+
+def take_up(registry: Registry, fetcher: Fetcher) -> int:
+    """Return how many events were taken up."""
+    with skipping_locked("inbox") as mine:
+        event_pks = inbox.oldest(BATCH) if mine else []
+        if not event_pks:
+            return 0
+        del event_pks[events.fitting_in_memory(event_pks) :]
+        now = clock.now()
+        batch = [_prepare(e, registry, fetcher, now) for e in events.load(event_pks).values()]
+        term_rows = terms.rows_for({item.stored.id: item.terms for item in batch})
+        with transaction():
+            locked = events.lock(event_pks)
+            inbox.remove(event_pks)
+            terms.index(term_rows)
+            _commit(
+                [item for item in batch if _is_trusted(locked[item.stored.id])], locked, registry
+            )
+    return len(event_pks)
+
+
+def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher, now: float) -> _Prepared:
+    item = _Prepared(stored, {stored.event_id})
+    source = registry.settings.sources.get(stored.source)
+    if source is None:
+        item.problem = "Its source is no longer configured."
+        return item
+    try:
+        item.event = event = Event(stored, source)
+        item.terms, snapshot = terms_of(event), event.snapshot
+        if snapshot and (snapshot.data is not None or snapshot.deleted):
+            item.state = records.state_of(source.name, snapshot, event_pk=stored.id)
+        if snapshot and fetcher.can_fetch(source.name, snapshot):
+            item.fetch = _step(stored, FETCH_PREFIX + source.name, now)
+    except Exception as error:  # One event must not block the inbox.
+        blame = logs.blame(error)
+        item.problem = f"It could not be read: {blame['error']} at {blame['place']}."
+        return item
+    if source.acts_on(stored.received_at if stored.created_at is None else stored.created_at):
+        item.steps = [_step(stored, n, now) for n in registry.steps_for(source.name, stored.type)]
+    return item
+
+
+def _step(stored: Stored, name: str, now: float) -> NewStep:
+    # Handlers take turns on an object. A destination or a fetch waits only for its own kind.
+    scope = name if ":" in name else ""
+    subject = (stored.object_type or "", stored.object_id or stored.event_id)
+    return NewStep(stored.id, name, PENDING, now, short_hash(scope, stored.source, *subject))
+
+
+def _is_trusted(event: Locked) -> bool:
+    return HELD not in (event.state, event.discarded_from)
+
+
+def _commit(batch: list[_Prepared], locked: dict[int, Locked], registry: Registry) -> None:
+    merged = records.apply([item.state for item in batch if item.state], registry.orders)
+    new_steps, unsettled, failures, moves = [], {}, [], []
+    for item in batch:
+        event = locked[item.stored.id]
+        if event.cause == UNUSABLE:
+            failures.append((causes.UNUSABLE_CONTENT, event.source, event.id))
+        elif event.state == DISCARDED or event.cause == MANUAL:
+            continue
+        elif item.problem:
+            cause = cause_of("", "", item.problem)
+            failures.append((cause, event.source, event.id))
+            moves.append(Move(event.id, DEAD, cause.id, item.problem))
+        else:
+            if item.fetch and item.event and (snapshot := item.event.snapshot):
+                record = merged[item.state.key] if item.state else None
+                if is_unsure(snapshot, record, event.received_at):
+                    item.steps.append(item.fetch)
+            new_steps += item.steps
+            unsettled[event.id] = event
+    steps.create(new_steps)
+    causes.note(failures)
+    events.move(locked, moves)
+    events.follow_steps(unsettled)

@@ -1,0 +1,121 @@
+"""Decides which of two states of an object is the newer, whatever order they came in."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from hookkeeper.providers import Transitions
+from hookkeeper.store.records import RecordState
+
+
+class Order:
+    """The order of one source's objects."""
+
+    def __init__(self, lifecycles: Mapping[str, Transitions], volatile: frozenset[str]) -> None:
+        self._volatile = volatile
+        self._reachable = {
+            (object_type, status): _reachable(status, transitions)
+            for object_type, transitions in lifecycles.items()
+            for status in transitions
+        }
+
+    def merge(self, record: RecordState | None, new: RecordState) -> RecordState:
+        """Return what the record becomes: `record` itself if `new` changes nothing."""
+        if record is None:
+            return new
+        # A request made after the record's last change has seen all that the record knows.
+        informed = new.fetched_at is not None and new.fetched_at >= record.updated_at
+        if informed and record.rivals and record.at and new.at and new.at < record.at:
+            new = new._replace(at=record.at)  # The provider's clock is ahead of ours.
+        if moment := _compare_moments(new, record):
+            return _replacing(record, new) if moment > 0 else record
+        if self._is_behind(record, new.status):
+            return record
+        if informed:
+            return _replacing(record, new)
+        rivals = {s for s in _rivals(record) if not self._precedes(new.type, s, new.status)}
+        if self._precedes(new.type, record.status, new.status):
+            return _replacing(record, new)._replace(rivals=_stored(rivals))
+        if not (new.deleted or self._is_same(record, new)):
+            rivals.add(new.status)
+        if rivals == _rivals(record):
+            return record
+        return record._replace(rivals=_stored(rivals), updated_at=new.updated_at)
+
+    def is_stale(self, state: RecordState, record: RecordState) -> bool:
+        """Whether the record is known to be newer than the state that an event carries."""
+        if state.data is None:
+            return False
+        moment = _compare_moments(record, state)
+        if moment == 0 and self._is_behind(record, state.status):
+            return True
+        if record.fetched_at is None or moment < 0:
+            return moment > 0
+        # A later look at the object outdates the event only if something has changed.
+        return (moment > 0 or not record.rivals) and not self._is_same(record, state)
+
+    def _is_behind(self, record: RecordState, status: str | None) -> bool:
+        known = {record.status, *_rivals(record)}
+        return any(self._precedes(record.type, status, other) for other in known)
+
+    def _precedes(self, object_type: str, first: str | None, second: str | None) -> bool:
+        """Statuses that can each lead to the other say nothing about order."""
+        if first is None or second is None:
+            return False
+        forward = second in self._reachable.get((object_type, first), ())
+        return forward and first not in self._reachable.get((object_type, second), ())
+
+    def _is_same(self, a: RecordState, b: RecordState) -> bool:
+        if (a.status, a.deleted) != (b.status, b.deleted):
+            return False
+        first, second = _data(a), _data(b)
+        fields = (first.keys() | second.keys()) - self._volatile
+        if a.fetched_at or b.fetched_at:
+            # An API reply has another shape than an event. Only plain fields in both compare.
+            fields = {f for f in fields if _is_plain(first, f) and _is_plain(second, f)}
+        return all(first.get(field) == second.get(field) for field in fields)
+
+
+def _compare_moments(a: RecordState, b: RecordState) -> int:
+    """By version, then time. Within one moment, creation comes first and deletion last."""
+    for first, second in (
+        (a.version, b.version),
+        (a.at, b.at),
+        (a.deleted, b.deleted),
+        (not a.created, not b.created),
+    ):
+        if first is not None and second is not None and first != second:
+            return 1 if first > second else -1
+    return 0
+
+
+def _replacing(record: RecordState, new: RecordState) -> RecordState:
+    if new.deleted and (new.fetched_at or new.data is None):
+        # The provider no longer serves the object, so the tombstone keeps what we last saw.
+        return new._replace(data=record.data or new.data, status=new.status or record.status)
+    return new
+
+
+def _reachable(status: str, transitions: Transitions) -> set[str]:
+    found: set[str] = set()
+    frontier = {status}
+    while frontier := {s for before in frontier for s in transitions.get(before, ())} - found:
+        found |= frontier
+    return found
+
+
+def _rivals(record: RecordState) -> set[str | None]:
+    return set(msgspec.json.decode(record.rivals)) if record.rivals else set()
+
+
+def _stored(rivals: set[str | None]) -> str | None:
+    return msgspec.json.encode(sorted(rivals, key=str)).decode() if rivals else None
+
+
+def _data(state: RecordState) -> dict[str, Any]:
+    return msgspec.json.decode(state.data or b"{}", type=dict[str, Any])
+
+
+def _is_plain(data: dict[str, Any], field: str) -> bool:
+    return field in data and not isinstance(data[field], dict | list)

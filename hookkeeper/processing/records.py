@@ -1,0 +1,54 @@
+"""The one way into a record, for events, fetches and repairs alike."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from hookkeeper import clock
+from hookkeeper.processing.ordering import Order
+from hookkeeper.providers import Snapshot
+from hookkeeper.store import records
+from hookkeeper.store.records import RecordKey, RecordState
+from hookkeeper.text import as_key, clean
+
+
+def key_of(source: str, snapshot: Snapshot) -> RecordKey:
+    return RecordKey(source, as_key(snapshot.type), as_key(snapshot.id))
+
+
+def state_of(
+    source: str, snapshot: Snapshot, *, event_pk: int | None = None, fetched_at: float | None = None
+) -> RecordState:
+    """For state from the provider's API, `fetched_at` is when the request began."""
+    return RecordState(
+        *key_of(source, snapshot),
+        snapshot.status and clean(snapshot.status),
+        snapshot.at,
+        snapshot.version,
+        snapshot.created,
+        snapshot.deleted,
+        None,
+        event_pk,
+        fetched_at,
+        clock.now(),
+        snapshot.account and clean(snapshot.account),
+        snapshot.url and clean(snapshot.url, 2000),
+        None if snapshot.data is None else msgspec.json.encode(snapshot.data),
+    )
+
+
+def apply(
+    states: Sequence[RecordState], orders: Mapping[str, Order]
+) -> dict[RecordKey, RecordState]:
+    """Merge states into their records, and return those records. The caller commits."""
+    merged: dict[RecordKey, RecordState] = {}
+    while states:
+        stored = records.read((state.key for state in states), lock=True)
+        newest = dict(stored)
+        for state in states:
+            newest[state.key] = orders[state.source].merge(newest.get(state.key), state)
+        records.replace([new for key, new in newest.items() if stored.get(key, new) is not new])
+        raced = records.create([new for key, new in newest.items() if key not in stored])
+        merged |= newest
+        states = [state for state in states if state.key in raced]
+    return merged
