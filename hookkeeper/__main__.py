@@ -1,0 +1,3 @@
+from hookkeeper.cli import main
+
+main(prog_name="hookkeeper")

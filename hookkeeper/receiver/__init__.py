@@ -1,0 +1,1 @@
+"""The public endpoint: bound, verify, identify, commit, answer."""
