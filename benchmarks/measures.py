@@ -87,7 +87,7 @@ def slow_destination(trial: Trial, options: Namespace) -> Results:
 
 
 def backlog(trial: Trial, options: Namespace) -> Results:
-    """Drain small events that arrived while no worker ran, and compare the first and last fifth."""
+    """Drain small events that arrived while no worker ran, and compare each fifth."""
     trial.contender.start_web()
     for sent in range(0, options.backlog, BACKLOG_BATCH):
         trial.send(min(BACKLOG_BATCH, options.backlog - sent), events.SMALL)
@@ -103,8 +103,8 @@ def backlog(trial: Trial, options: Namespace) -> Results:
         return (counts[last] - counts[first]) / (times[last] - times[first])
 
     yield Figure(f"Backlog of {options.backlog:,}: drained/s"), rate(0, 5)
-    yield Figure("  rate, last fifth over first", at_least=0.7), rate(4, 5) / rate(0, 1)
-    yield Figure("  rate, first fifth over last", at_least=0.7), rate(0, 1) / rate(4, 5)
+    slowest = min(rate(fifth, fifth + 1) for fifth in range(5))
+    yield Figure("  rate, slowest fifth over the whole", at_least=0.7), slowest / rate(0, 5)
     yield _ceiling("  memory, peak over first fifth", 1.1), max(megabytes) / megabytes[1]
 
 

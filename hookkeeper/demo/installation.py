@@ -13,7 +13,7 @@ import httpx
 from hookkeeper.demo.servers import Program, ServerError
 
 # -P keeps the working folder off the import path, as the `hookkeeper` script does.
-THIS_HOOKKEEPER = (sys.executable, "-P", "-c", "from hookkeeper.cli import main; main()")
+THIS_HOOKKEEPER = (sys.executable, "-P", "-m", "hookkeeper")
 
 
 class Installation:
