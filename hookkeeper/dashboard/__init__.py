@@ -1,12 +1,32 @@
 """Pages and the JSON API."""
 
-from flask import Flask
+import pkgutil
+from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
+
+from flask import Blueprint, Flask
+
+from hookkeeper.dashboard import access
+from hookkeeper.operations.links import for_first_admin as first_admin_link
+
+__all__ = ["first_admin_link", "install"]
 
 
 def install(app: Flask) -> None:
-    """Add the pages and the API to the app."""
+    """Add the `blueprint` of each module in pages/ and api/, behind the guard."""
+    access.install(app)
+    if find_spec(f"{__name__}.templating"):
+        import_module(f"{__name__}.templating").install(app)
+    for blueprint in _blueprints("pages"):
+        app.register_blueprint(blueprint)
+    for blueprint in _blueprints("api"):
+        app.register_blueprint(blueprint, name=f"api_{blueprint.name}", url_prefix="/api/v1")
 
 
-def first_admin_link(base_url: str) -> str | None:
-    """Return a one-time link that creates the admin, if there are no users."""
-    return None
+def _blueprints(folder: str) -> Iterator[Blueprint]:
+    package = import_module(f"{__name__}.{folder}")
+    for found in pkgutil.iter_modules(package.__path__):
+        module = import_module(f"{package.__name__}.{found.name}")
+        if hasattr(module, "blueprint"):
+            yield module.blueprint

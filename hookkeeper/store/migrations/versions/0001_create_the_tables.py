@@ -58,6 +58,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "cookie_name",
+        sa.Column("id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "duplicates",
         sa.Column(
             "event_pk",
@@ -125,6 +131,14 @@ def upgrade() -> None:
     )
     op.create_index("events_by_time", "events", ["received_at", "id"], unique=False)
     op.create_table(
+        "guesses",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index(op.f("guesses_by_expires_at"), "guesses", ["expires_at"], unique=False)
+    op.create_table(
         "inbox",
         sa.Column(
             "event_pk",
@@ -175,6 +189,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("source", "action", "currency", "shard"),
     )
     op.create_table(
+        "links",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.BigInteger(), nullable=True),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("secret_hash"),
+    )
+    op.create_index(op.f("links_by_expires_at"), "links", ["expires_at"], unique=False)
+    op.create_table(
         "payloads",
         sa.Column(
             "event_pk",
@@ -224,6 +247,16 @@ def upgrade() -> None:
         sa.Column("original", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("source"),
     )
+    op.create_table(
+        "sessions",
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("user_id", sa.BigInteger(), nullable=True),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("secret_hash"),
+    )
+    op.create_index(op.f("sessions_by_expires_at"), "sessions", ["expires_at"], unique=False)
+    op.create_index(op.f("sessions_by_user_id"), "sessions", ["user_id"], unique=False)
     op.create_table(
         "steps",
         sa.Column("event_pk", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -299,4 +332,33 @@ def upgrade() -> None:
         sa.Column("event_pk", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.PrimaryKeyConstraint("segment", "term", "event_pk"),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("secret_hash", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=True),
+        sa.Column("revoked_at", sa.Double(), nullable=True),
+        sa.Column("used_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("secret_hash", name=op.f("tokens_unique_secret_hash")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "users",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("email", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("identity", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("signed_in_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("email", name=op.f("users_unique_email")),
+        sa.UniqueConstraint("identity", name=op.f("users_unique_identity")),
+        sqlite_autoincrement=True,
     )

@@ -1,0 +1,30 @@
+"""What the request and the configuration say about where we are."""
+
+from flask import request
+
+from hookkeeper.settings import Settings, current_settings
+
+
+def configured_url(settings: Settings) -> str | None:
+    url = settings.dashboard.url or settings.public_url
+    return url and url.rstrip("/")
+
+
+def base_url() -> str:
+    return configured_url(current_settings()) or request.host_url.rstrip("/")
+
+
+def is_https() -> bool:
+    return base_url().lower().startswith("https:")
+
+
+def for_programs() -> bool:
+    """These paths take a token and never a cookie, so they need no CSRF token."""
+    return request.path.startswith("/api/") or request.path == "/metrics"
+
+
+def client_address() -> str:
+    """Each proxy appends its peer's address. What came before those could be forged."""
+    forwarded = request.headers.get("X-Forwarded-For", "")
+    hops = [*filter(None, map(str.strip, forwarded.split(","))), request.remote_addr or ""]
+    return hops[-1 - current_settings().dashboard.proxies :][0]

@@ -1,0 +1,132 @@
+"""Turns a typed function into an endpoint: its annotations check input and describe it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import wraps
+from typing import Annotated, Any, Generic, TypeVar, get_type_hints
+
+import msgspec
+from flask import Response, abort, request
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    field_validator,
+)
+
+from hookkeeper import clock
+from hookkeeper.dashboard.access import requires
+from hookkeeper.settings.dashboard import Role
+
+Item = TypeVar("Item")
+View = Callable[..., Any]
+
+Time = Annotated[float, PlainSerializer(clock.as_datetime, return_type=datetime)]
+"""Unix seconds in the code, ISO 8601 in UTC in a reply."""
+RowId = Annotated[int, Field(ge=0, lt=10**18)]
+
+
+class Input(BaseModel):
+    """A query string or a JSON body. A misspelt key is refused, lest it widen a filter."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*")
+    @classmethod
+    def _refuse_nul(cls, value: Any) -> Any:
+        items = value if isinstance(value, list) else [value]
+        if any(isinstance(item, str) and "\0" in item for item in items):
+            raise ValueError("holds a NUL character")
+        return value
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(
+        from_attributes=True, json_schema_serialization_defaults_required=True, defer_build=True
+    )
+
+
+class Paging(Input):
+    limit: int = Field(50, ge=1, le=200)
+    cursor: str | None = Field(None, description="The `next` of the page before.")
+
+
+class Items(Reply, Generic[Item]):
+    items: list[Item]
+
+
+class Page(Items[Item], Generic[Item]):
+    next: str | None
+
+
+@dataclass(frozen=True)
+class Contract:
+    status: int
+    errors: tuple[int, ...]
+    media_type: str
+    query: type[Input] | None
+    body: type[Input] | None
+    reply: Any
+
+
+def endpoint(
+    role: Role,
+    *,
+    status: int = 200,
+    errors: tuple[int, ...] = (),
+    media_type: str = "application/json",
+) -> Callable[[View], View]:
+    """Parameters named `query` and `body` are parsed. Return a `Reply`, None or a `Response`.
+
+    `errors` are the statuses it may give besides 400, 401, 403 and, for a path's ids, 404.
+    """
+
+    def decorate(function: View) -> View:
+        hints = get_type_hints(function)
+        query, body = hints.get("query"), hints.get("body")
+
+        @wraps(function)
+        def view(**arguments: Any) -> Response:
+            try:
+                if query:
+                    given = {name: value for name, value in request.args.items() if value}
+                    arguments["query"] = query.model_validate(given)
+                if body:
+                    arguments["body"] = body.model_validate_json(
+                        request.get_data().removeprefix(b"\xef\xbb\xbf") or b"{}", strict=True
+                    )
+            except ValidationError as error:
+                abort(400, _explain(error))
+            return _respond(function(**arguments), status)
+
+        vars(view)["contract"] = Contract(status, errors, media_type, query, body, hints["return"])
+        return requires(role)(view)
+
+    return decorate
+
+
+def found(item: Item | None, what: str) -> Item:
+    if item is None:
+        abort(404, f"There is no such {what}.")
+    return item
+
+
+def _explain(error: ValidationError) -> str:
+    return " ".join(
+        f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}."
+        for problem in error.errors()[:10]
+    )
+
+
+def _respond(reply: Reply | Response | None, status: int) -> Response:
+    if isinstance(reply, Response):
+        return reply
+    if reply is None:
+        return Response(status=204)
+    return Response(_encode(reply.model_dump(by_alias=True)), status, mimetype="application/json")
+
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode

@@ -1,0 +1,70 @@
+"""Signing in and out, and the pages behind one-time links."""
+
+import re
+
+from flask import Blueprint, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_login import current_user
+
+from hookkeeper.dashboard.access import public, requires, sessions, site
+from hookkeeper.errors import UserError
+from hookkeeper.operations import links, passwords, sign_in
+from hookkeeper.settings import current_settings
+from hookkeeper.store import users
+
+blueprint = Blueprint("sign_in", __name__)
+
+_OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f\x7f]*")
+
+
+@blueprint.route("/login", methods=["GET", "POST"])
+@public
+def login() -> ResponseReturnValue:
+    if request.method != "POST":
+        return redirect(destination()) if current_user.is_authenticated else login_page()
+    email, password = request.form.get("email", ""), request.form.get("password", "")
+    try:
+        sessions.start(sign_in.by_password(email, password, site.client_address()))
+    except passwords.TooManyGuesses as error:
+        return login_page(error), 429, {"Retry-After": str(error.seconds)}
+    except UserError as error:
+        return login_page(error), 401
+    return redirect(destination())
+
+
+@blueprint.post("/logout")
+@requires("viewer")
+def logout() -> ResponseReturnValue:
+    sessions.end()
+    return redirect(url_for(".login"))
+
+
+@blueprint.route("/setup", methods=["GET", "POST"], defaults={"for_admin": True})
+@blueprint.route("/welcome", methods=["GET", "POST"], defaults={"for_admin": False})
+@public
+def use_link(for_admin: bool) -> ResponseReturnValue:
+    if request.method != "POST":
+        return render_template("access/link.html", for_admin=for_admin)
+    code, email, password = (request.form.get(name, "") for name in ("code", "email", "password"))
+    try:
+        sessions.start(links.redeem(code, email, password))
+    except UserError as error:
+        return render_template("access/link.html", for_admin=for_admin, error=error), 400
+    return redirect("/")
+
+
+def login_page(error: Exception | None = None) -> str:
+    oidc = current_settings().dashboard.oidc
+    return render_template(
+        "access/login.html",
+        error=error,
+        destination=destination(),
+        sso_label=oidc and oidc.label,
+        no_users=not users.find(),
+    )
+
+
+def destination() -> str:
+    """Where they were going, unless it is another site."""
+    wanted = request.values.get("next", "")
+    return wanted if _OWN_PATH.fullmatch(wanted) else "/"

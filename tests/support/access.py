@@ -1,0 +1,56 @@
+"""Ways in. `site` is a Sandbox or an Installation whose database has been migrated."""
+
+import html
+import re
+
+import httpx
+
+from hookkeeper.dashboard.access.sessions import cookie_name
+from hookkeeper.operations import sign_in, tokens, users
+from hookkeeper.store import users as stored_users
+
+PASSWORD = "correct horse battery"
+_CSRF = re.compile(r'name="csrf[-_]token" (?:content|value)="([^"]+)"')
+
+
+def token(site, role="admin"):
+    with site.app.app_context():
+        return tokens.create(role, role, "test")[1]
+
+
+def api(site, role="admin"):
+    """Return a client that sends a token. The audit log names it `token:ROLE`."""
+    return client(site, headers={"Authorization": f"Bearer {token(site, role)}"})
+
+
+def add_user(site, role="admin", email=None):
+    """Add someone who can sign in at /login with `PASSWORD`, and return their email."""
+    with site.app.app_context():
+        return users.add(email or f"{role}@example.com", role, "test", PASSWORD).email
+
+
+def session_cookie(site, role="admin"):
+    """Return the name and value of a cookie for ROLE@example.com, which lasts ten years."""
+    email = f"{role}@example.com"
+    with site.app.app_context():
+        user = stored_users.find(email=email) or users.add(email, role, "test")
+        return {"name": cookie_name(), "value": sign_in.start_session(user, 3650 * 86400, "test")}
+
+
+def signed_in(site, role="admin"):
+    """Return a client with a session, which sends its CSRF token with every request."""
+    browser = client(site, cookies=[tuple(session_cookie(site, role).values())])
+    browser.headers["X-CSRFToken"] = csrf_token(browser.get("/setup"))
+    return browser
+
+
+def client(site, **options):
+    """Return an httpx client that has not signed in."""
+    if hasattr(site, "url"):
+        return httpx.Client(base_url=site.url, timeout=30, trust_env=False, **options)
+    transport = httpx.WSGITransport(site.app)
+    return httpx.Client(base_url="http://hookkeeper.test", transport=transport, **options)
+
+
+def csrf_token(response):
+    return html.unescape(_CSRF.search(response.text)[1])
