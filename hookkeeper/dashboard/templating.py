@@ -1,0 +1,119 @@
+"""What every template can use."""
+
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+from zlib import crc32
+from zoneinfo import ZoneInfo, available_timezones
+
+from flask import Flask, current_app, request, url_for
+from htmx_flask import Htmx
+
+from hookkeeper import clock, masking
+from hookkeeper.dashboard import wording
+from hookkeeper.money import format_money
+from hookkeeper.settings import current_settings
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_LAST_SHOWN = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+_zone_names = cache(available_timezones)
+
+
+class Place(NamedTuple):
+    title: str
+    path: str
+    icon: str
+    role: str = "viewer"
+
+
+_NAVIGATION = {
+    "": [
+        Place("Overview", "/", "overview"),
+        Place("Events", "/events", "events"),
+        Place("Dead letters", "/dead-letters", "dead"),
+        Place("Reconciliation", "/reconciliation", "scales"),
+        Place("Records", "/records", "records"),
+        Place("Ledger", "/ledger", "ledger"),
+    ],
+    "Operate": [
+        Place("Sources", "/sources", "sources"),
+        Place("Rejections", "/rejections", "rejected"),
+        Place("Steps", "/steps", "steps"),
+        Place("Bulk actions", "/bulk", "bulk"),
+        Place("Alerts", "/alerts", "bell"),
+    ],
+    "Govern": [
+        Place("Audit", "/audit", "audit"),
+        Place("Users", "/users", "users", "admin"),
+        Place("API tokens", "/tokens", "key", "admin"),
+    ],
+}
+
+
+def install(app: Flask) -> None:
+    Htmx(app)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.filters.update(
+        ago=wording.ago,
+        duration=wording.duration,
+        local=local,
+        mask=masking.mask_text,
+        money=format_money,
+        number=wording.number,
+        plural=wording.plural,
+        utc=utc,
+    )
+    app.jinja_env.globals.update(
+        asset=asset,
+        happening=wording.happening,
+        navigation=navigation,
+        serves=serves,
+        this_year=lambda: local(clock.now()).year,
+        url_with=url_with,
+        viewer_zone=viewer_zone,
+    )
+
+
+def viewer_zone() -> ZoneInfo:
+    """The browser's zone, which a script keeps in a cookie, or else the configured one."""
+    name = request.cookies.get("zone", "")
+    return ZoneInfo(name) if name in _zone_names() else current_settings().timezone
+
+
+def utc(seconds: float) -> datetime:
+    """A provider's time can be any number, and must not stop a page from showing."""
+    return _EPOCH + timedelta(seconds=min(max(seconds, 0), _LAST_SHOWN))
+
+
+def local(seconds: float) -> datetime:
+    return utc(seconds).astimezone(viewer_zone())
+
+
+def url_with(path: str | None = None, **changes: Any) -> str:
+    """Return this page's URL with some of its query changed, back on the first page."""
+    query = request.args.to_dict() | {"cursor": None} | changes
+    kept = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return request.script_root + (path or request.path) + (f"?{kept}" if kept else "")
+
+
+def asset(name: str) -> str:
+    """The URL changes with the content, so browsers may keep the file."""
+    return url_for("static", filename=name, v=_checksum(Path(str(current_app.static_folder), name)))
+
+
+@cache
+def _checksum(file: Path) -> str:
+    return f"{crc32(file.read_bytes()):x}"
+
+
+def serves(path: str) -> bool:
+    return bool(current_app.url_map.bind("").test(path))
+
+
+def navigation() -> dict[str, list[Place]]:
+    return {
+        heading: [place for place in places if serves(place.path)]
+        for heading, places in _NAVIGATION.items()
+    }

@@ -1,0 +1,187 @@
+"""Hides personal data and secrets in what is shown, exported or sent as an alert."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+MASK = "•••"
+Path = tuple[str, ...]
+
+# Keys are compared in snake case. Everything under a matching key is masked.
+_PERSONAL_KEY = re.compile(
+    r"""(?:^|_)(?:
+        e?_?mails?(?:_address(?:es)?)? | (?:tele)?phones?(?:_numbers?)? | mobile | msisdn | fax
+      | (?:first|last|middle|full|given|family|sur|nick|real|display|user|legal|maiden)_?name
+      | names? | holder | cardholder | care_of | signer
+      | address(?:es)? | (?:address_?|line_?)[123] | street | city | zip(?:_?code)?
+      | post(?:al)?_?code | latitude | longitude | ip | forwarded(?:_for)?
+      | dob | birth_?(?:day|date) | date_of_birth | ssn | tax_ids? | (?:vat|id|passport)_number
+      | last_?(?:4|four)(?:_digits)? | first_?(?:6|six) | bin | iin | pan | cv[cv]2? | fingerprint
+      | exp(?:iry|iration)?_(?:month|year) | expiry(?:_date)? | card_summary | iban | bic | swift
+      | (?:card|account|routing|bsb|transit|institution)_number | (?:sort|bank|branch)_code
+      | secret | password | passcode | token | (?:api|private|access|secret)_?key | authorization
+      | (?:receipt|hosted_invoice|response|order_status|checkout)_url | invoice_pdf
+    )(?:_kana|_kanji)?$""",
+    re.VERBOSE,
+)
+_INSTRUMENT = re.compile(r"(?:^|_)(?:card|bank|bank_account|debit)(?:_|$)")
+_INSTRUMENT_DETAILS = frozenset({"number", "account", "masked_number"})
+# A name is a person's unless it is known to be a thing's.
+_THING = re.compile(
+    r"(?:^|_)(?:repo|repositor(?:y|ie)|product|plan|price|coupon|label|workflow|job|run|step|event"
+    r"|suite|app|channel|file|host|tag|branch|ref|package|release|license|item|attribute|field"
+    r"|bank|brand|domain|topic|queue|bucket|type|action)s?$"
+)
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
+
+EMAIL = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,128}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
+_SECRET_OR_NUMBER = re.compile(
+    r"""\b[a-z]{2,8}_\w{1,99}_secret_\w+ | \b(?:[sr]k_(?:live|test)|whsec|gh[pousr])_[\w+/=]+
+      | \bxox[a-z]-[\w-]+ | (?<=Bearer\ )[\w.~+/=-]{8,} | (?<=://)[^\s/@:]{0,99}:[^\s/@]{1,199}(?=@)
+      | \b[A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4}){3,7}(?:\ ?[A-Z0-9]{1,3})?\b
+      | (?<![\w:])\+\d(?:[ ().-]{0,2}\d){7,14}\b | (?<![\w.-])\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b
+      | (?<=\[parameters:\ ).+(?=\]) | (?<=Failing\ row\ contains\ ).+""",
+    re.VERBOSE,
+)
+_CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){11,12}(?![\w-])")
+_LABEL = re.compile(
+    r"""(?<![\w-])([A-Za-z][\w-]{0,40})(?:\\?["']\s?:\s?|\)?=|:\ (?=\\?["']))(?!=)"""
+)
+_LABELLED_VALUE = re.compile(
+    r"""\\?"[^"\n]*"?|'[^'\n]*'?|\{[^}]*\}?|\[[^\]]*\]?|\([^)\n]*\)?|[^\s,&;)}\]"']+"""
+)
+
+
+def mask_payload(value: Any, extra: Sequence[str] = ()) -> Any:
+    """Return a masked copy of decoded JSON.
+
+    Each of `extra` is the end of a dotted path, such as `metadata.passport`. Lists are not part
+    of a path, and `*` stands for any text.
+    """
+    known = personal_values(value, extra)
+    return _masked(value, (), tuple(extra), _pattern_of(known), hidden=False)
+
+
+def mask_field(path: str, value: Any, extra: Sequence[str] = ()) -> Any:
+    """Mask one value that was found at a dotted path, as in a diff."""
+    keys = tuple(key for key in path.split(".") if not key.isdigit())
+    hidden = any(_is_personal(keys[: end + 1], tuple(extra)) for end in range(len(keys)))
+    return _masked(value, keys, tuple(extra), None, hidden=hidden)
+
+
+def mask_text(text: str, known: Iterable[str] = ()) -> str:
+    """Mask free text. A name has no telltale form, so pass its event's `personal_values`."""
+    return _masked_text(text, _pattern_of(known))
+
+
+def personal_values(value: Any, extra: Sequence[str] = ()) -> set[str]:
+    """Return the texts that masking hides in a payload, and each word of a name."""
+    found = set()
+    for path, text in _personal_leaves(value, (), tuple(extra), hidden=False):
+        found.add(text)
+        if path[-1].lower().endswith("name"):
+            found.update(text.split())
+    return {text for text in found if 3 <= len(text) <= 200}
+
+
+def _personal_leaves(
+    value: Any, path: Path, extra: Path, *, hidden: bool
+) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if item and (inner := _inner(value, path, key)):
+                inside = hidden or _is_personal(inner, extra)
+                yield from _personal_leaves(item, inner, extra, hidden=inside)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _personal_leaves(item, path, extra, hidden=hidden)
+    elif hidden and isinstance(value, str):
+        yield path, value.strip()
+
+
+def _masked(
+    value: Any, path: Path, extra: Path, known: re.Pattern[str] | None, *, hidden: bool
+) -> Any:
+    if isinstance(value, dict):
+        copy = {}
+        for position, (key, item) in enumerate(value.items()):
+            inner = _inner(value, path, key)
+            shown = f"{EMAIL.sub(MASK, key)} ({position + 1})" if EMAIL.search(key) else key
+            inside = hidden or _is_personal(inner, extra)
+            copy[shown] = _masked(item, inner, extra, known, hidden=inside)
+        return copy
+    if isinstance(value, list):
+        return [_masked(item, path, extra, known, hidden=hidden) for item in value]
+    if value is None or value == "" or isinstance(value, bool):
+        return value
+    if hidden:
+        return f"{value[0]}{MASK}@{MASK}" if EMAIL.fullmatch(str(value)) else MASK
+    if not isinstance(value, str):
+        return value
+    # A status or a type that happens to be someone's name stays readable.
+    is_label = bool(path) and path[-1] in ("id", "object", "type", "status", "currency")
+    return _masked_text(value, None if is_label else known)
+
+
+def _inner(parent: dict[str, Any], path: Path, key: str) -> Path:
+    """Stripe says what a thing is inside it, not in the key above it."""
+    kind = parent.get("object")
+    if key in ("name", "number") and isinstance(kind, str):
+        return (*path, f"({kind})", key)
+    return (*path, key)
+
+
+@lru_cache(maxsize=8192)
+def _is_personal(path: Path, extra: Path) -> bool:
+    dotted = ".".join(key for key in path if not key.startswith("(")).casefold()
+    if any(fnmatchcase(f".{dotted}", f"*.{pattern.casefold()}") for pattern in extra):
+        return True
+    parent, key = (_snake(part) for part in ("", *path)[-2:])
+    if key.endswith("name"):
+        owner = parent if key in ("name", "full_name", "display_name") else key[:-4].rstrip("_")
+        if _THING.search(owner):
+            return False
+    if key in _INSTRUMENT_DETAILS and _INSTRUMENT.search(parent):
+        return True
+    return _PERSONAL_KEY.search(key) is not None
+
+
+def _snake(key: str) -> str:
+    return _WORD_BREAK.sub("_", key[-80:]).strip("_").lower()
+
+
+def _pattern_of(known: Iterable[str]) -> re.Pattern[str] | None:
+    longest_first = sorted((text for text in known if not EMAIL.fullmatch(text)), key=len)[::-1]
+    choices = "|".join(map(re.escape, longest_first[:300]))
+    return re.compile(rf"(?<![a-z\d_])(?:{choices})(?![a-z\d_])", re.I) if choices else None
+
+
+def _masked_text(text: str, known: re.Pattern[str] | None) -> str:
+    text = _SECRET_OR_NUMBER.sub(MASK, _masked_labels(text))
+    text = EMAIL.sub(_masked_email, text)
+    text = _CARD.sub(lambda match: MASK if _passes_luhn(match[0]) else match[0], text)
+    return known.sub(MASK, text) if known else text
+
+
+def _masked_email(match: re.Match[str]) -> str:
+    start = len(match[0]) - len(match[0].lstrip("'")) + 1
+    return f"{match[0][:start]}{MASK}@{MASK}"
+
+
+def _masked_labels(text: str) -> str:
+    """Mask the value in `"name": "…"` or `token=…`."""
+    parts, done = [], 0
+    for label in _LABEL.finditer(text):
+        if label.start() < done or not _is_personal((label[1],), ()):
+            continue
+        if value := _LABELLED_VALUE.match(text, label.end()):
+            parts += [text[done : label.end()], MASK]
+            done = value.end()
+    return "".join([*parts, text[done:]])
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdecimal()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
