@@ -91,7 +91,7 @@ class Forwarder:
         with transaction():
             lanes.take_turn()
             for name, group in groupby(outcomes, lambda outcome: outcome.claim.name):
-                lane, destination = lanes.state(name), self._destinations[name]
+                lane, destination = lanes.states()[name], self._destinations[name]
                 after = throttle.after_attempts(destination, lane, list(group), clock.now())
                 if after != lane:
                     lanes.save(after)
@@ -123,7 +123,7 @@ class Forwarder:
         name = destination.step
         with transaction():
             lanes.take_turn()
-            now, lane = clock.now(), lanes.state(name)
+            now, lane = clock.now(), lanes.states()[name]
             running = sum(step == name for step, _worker in steps.running())
             allowed = throttle.allowance(destination, lane, running, now)
             oldest_per_object: dict[int, int] = {}

@@ -17,7 +17,7 @@ from flask import Flask
 from hookkeeper import clock
 from hookkeeper.jobs.loop import every
 from hookkeeper.processing.outcomes import Failure, Outcome, settle
-from hookkeeper.processing.runner import Batch
+from hookkeeper.processing.runner import BATCH_SECONDS, Batch
 from hookkeeper.settings import Settings
 from hookkeeper.store import steps
 from hookkeeper.store.database import transaction
@@ -56,8 +56,11 @@ class Watchdog:
             if (batch := self._batch) is None:
                 return
             now = time.monotonic()
-            if (running := batch.running) and now > running[1]:
-                self._time_out(batch, running[0])
+            outcome, started = batch.running or (None, now)
+            if outcome and now - started > 2 * BATCH_SECONDS:
+                self._let_others_go(batch, outcome)
+                if now - started > batch.timeout:
+                    self._time_out(batch, outcome)
         if now - self._renewed > self._settings.lease_seconds / 3:
             with transaction():
                 claims = [outcome.claim for outcome in batch.outcomes]
@@ -65,6 +68,13 @@ class Watchdog:
             with self._lock:
                 if held == len(claims) and self._batch is batch:
                     self._arm(now)
+
+    def _let_others_go(self, batch: Batch, slow: Outcome) -> None:
+        """The batch is past its time and will end with this step, so the rest need not wait."""
+        if others := [outcome for outcome in batch.outcomes if outcome is not slow]:
+            with batch.postings.lock:
+                settle(others, self._settings, batch.postings)
+            batch.outcomes = [slow]
 
     def _time_out(self, batch: Batch, overdue: Outcome) -> None:
         stack = traceback.extract_stack(sys._current_frames()[self._thread])
@@ -78,7 +88,7 @@ class Watchdog:
         timed_out = Outcome(overdue.claim, overdue.started_at, batch.timeout, "failed", failure)
         timed_out.crashed, timed_out.effects = True, overdue.effects
         try:
-            outcomes = [timed_out if o is overdue else o for o in batch.outcomes]
-            settle(outcomes, self._settings, batch.postings)
+            with batch.postings.lock:
+                settle([timed_out], self._settings, batch.postings)
         finally:
             os._exit(1)

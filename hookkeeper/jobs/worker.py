@@ -92,7 +92,7 @@ class Worker:
 
     def _claim(self, name: str) -> list[Claim]:
         fitting = int(BATCH_SECONDS / max(self._step_seconds.get(name, BATCH_SECONDS), 1e-6))
-        if lanes.state(name).paused or not self._may_run(name):
+        if lanes.states()[name].paused or not self._may_run(name):
             return []
         now = clock.now()
         due = steps.due(name, now, min(max(1, fitting), LARGEST_BATCH))

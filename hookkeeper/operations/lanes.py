@@ -23,18 +23,17 @@ def overview(settings: Settings) -> list[LaneView]:
     names = {name for name, state in states.items() if state.paused} | waiting.keys()
     names |= {destination.step for destination in settings.destinations.values()}
     names |= {step for process in processes.alive(clock.now()) for step in process.steps}
-    shown = (states.get(name) or lanes.LaneState(name) for name in sorted(names))
+    shown = (states[name] for name in sorted(names - {lanes.EVERY}))
     return [LaneView(s.name, s.paused, s.open_until, waiting.get(s.name)) for s in shown]
 
 
 def set_paused(name: str, paused: bool, actor: str, known: set[str]) -> str:
-    """Return the step's name, for which a destination's own will do. Resuming closes a circuit."""
-    step = name if name in known else f"destination:{name}"
-    if step not in known:
+    """`name` is a step's, a destination's or `*` for all. Return the step's name."""
+    step = name if name in {*known, lanes.EVERY} else f"destination:{name}"
+    if step not in {*known, lanes.EVERY}:
         choices = ", ".join(sorted(known)) or "none"
         raise UserError(f"No handler or destination is named {name}. There are: {choices}.")
     with transaction():
-        lanes.take_turn()
-        lanes.save(lanes.state(step)._replace(paused=paused, failures=0, open_until=None))
+        lanes.set_paused(step, paused)
         audit.record(actor, "pause" if paused else "resume", step)
     return step

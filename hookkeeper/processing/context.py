@@ -139,7 +139,7 @@ class Context:
     def _commit_postings(self) -> None:
         """A posting that conflicts must stop the handler before any further effect."""
         if self._postings.waiting:
-            with self._place.app.app_context(), transaction():
+            with self._postings.lock, self._place.app.app_context(), transaction():
                 self._postings.write()
         if conflict := self._postings.conflicts.get(self._event.id):
             raise conflict

@@ -10,17 +10,19 @@ import msgspec
 from hookkeeper import clock
 from hookkeeper.errors import PermanentError
 from hookkeeper.providers import Snapshot
-from hookkeeper.settings import Source
+from hookkeeper.settings import Settings
 from hookkeeper.store.events import Stored
 from hookkeeper.store.records import RecordState
 
 
 class Event:
-    def __init__(self, stored: Stored, source: Source) -> None:
+    def __init__(self, stored: Stored, settings: Settings) -> None:
         if stored.body is None:
             raise PermanentError("The payload has been erased.")
-        self._stored = stored
-        self._source = source
+        if stored.source not in settings.sources:
+            raise PermanentError("Its source is not in the worker's configuration.")
+        self._stored, self._settings = stored, settings
+        self._sender = settings.sources[stored.source].sender
         self.id = stored.id
         """Ours. A restore can reuse it, so make no key from it."""
         self.event_id = stored.event_id
@@ -37,11 +39,11 @@ class Event:
 
     @cached_property
     def payload(self) -> Any:
-        return self._source.sender.parse(self.body, self.headers)
+        return self._sender.parse(self.body, self.headers)
 
     @cached_property
     def snapshot(self) -> Snapshot | None:
-        return self._source.sender.snapshot(self.payload, self.headers)
+        return self._sender.snapshot(self.payload, self.headers)
 
     @property
     def object(self) -> Any:
@@ -60,7 +62,7 @@ class Event:
 
     def unchanged(self) -> "Event":
         """Return a copy without whatever a handler has done to the payload."""
-        return Event(self._stored, self._source)
+        return Event(self._stored, self._settings)
 
     def __repr__(self) -> str:
         return f"<Event {self.source} {self.event_id}>"

@@ -1,6 +1,7 @@
 """One attempt to send an event to a destination."""
 
 import asyncio
+import re
 import time
 from email.utils import parsedate_to_datetime
 from urllib.parse import quote
@@ -12,7 +13,7 @@ from hookkeeper.errors import PermanentError
 from hookkeeper.processing.admission import REMOVED
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.outcomes import Failure, Outcome
-from hookkeeper.processing.runner import open_event
+from hookkeeper.processing.event import Event
 from hookkeeper.providers import Request
 from hookkeeper.settings import Destination
 from hookkeeper.store.effects import EffectKey
@@ -26,9 +27,9 @@ _DRAINED_BYTES = 65536
 LONGEST_WAIT = 86400
 _PERMANENT = {410, 413, 422}
 """400 and 401 are not among them: they often mean a secret that someone is about to fix."""
-_OF_THE_CONNECTION = (
-    *("accept-encoding", "connection", "content-length", "expect", "host", "keep-alive", "te"),
-    *("trailer", "transfer-encoding", "upgrade", "forwarded", "x-forwarded-", "x-real-ip", "via"),
+_OF_THE_CONNECTION = re.compile(
+    "accept-encoding|connection|content-length|expect|forwarded|host|keep-alive|te|trailer"
+    "|transfer-encoding|upgrade|via|x-forwarded-.*|x-real-ip"
 )
 
 
@@ -63,7 +64,7 @@ def _request(
     place: Workplace, destination: Destination, stored: Stored, record: RecordState | None
 ) -> Request | None:
     settings = place.registry.settings
-    event = open_event(stored, settings)
+    event = Event(stored, settings)
     stale = record is not None and record.event_pk != stored.id and place.is_stale(event, record)
     if stale and destination.skip_stale:
         return None
@@ -78,7 +79,7 @@ def _request(
         for name, value in event.headers.items()
         if (as_provider or name == "content-type")
         and value != REMOVED
-        and not (name in _OF_THE_CONNECTION or name.startswith("x-forwarded-"))
+        and not _OF_THE_CONNECTION.fullmatch(name)
     }
     headers |= {
         "idempotency-key": key,

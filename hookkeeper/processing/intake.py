@@ -6,6 +6,7 @@ Doing it twice changes nothing, so replay and release simply put an event back i
 from dataclasses import dataclass, field
 
 from hookkeeper import clock, logs
+from hookkeeper.errors import PermanentError
 from hookkeeper.processing import records
 from hookkeeper.processing.causes import cause_of
 from hookkeeper.processing.event import Event
@@ -67,23 +68,23 @@ def take_up(registry: Registry, fetcher: Fetcher) -> int:
 
 def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher, now: float) -> _Prepared:
     item = _Prepared(stored, {stored.event_id})
-    source = registry.settings.sources.get(stored.source)
-    if source is None:
-        item.problem = "Its source is no longer configured."
-        return item
     try:
-        item.event = event = Event(stored, source)
+        item.event = event = Event(stored, registry.settings)
         item.terms, snapshot = terms_of(event), event.snapshot
         if snapshot and (snapshot.data is not None or snapshot.deleted):
-            item.state = records.state_of(source.name, snapshot, event_pk=stored.id)
-        if snapshot and fetcher.can_fetch(source.name, snapshot):
-            item.fetch = _step(stored, FETCH_PREFIX + source.name, now)
+            item.state = records.state_of(stored.source, snapshot, event_pk=stored.id)
+        if snapshot and fetcher.can_fetch(stored.source, snapshot):
+            item.fetch = _step(stored, FETCH_PREFIX + stored.source, now)
+    except PermanentError as error:
+        item.problem = str(error)
+        return item
     except Exception as error:  # One event must not block the inbox.
         blame = logs.blame(error)
         item.problem = f"It could not be read: {blame['error']} at {blame['place']}."
         return item
+    source = registry.settings.sources[stored.source]
     if source.acts_on(stored.received_at if stored.created_at is None else stored.created_at):
-        item.steps = [_step(stored, n, now) for n in registry.steps_for(source.name, stored.type)]
+        item.steps = [_step(stored, n, now) for n in registry.steps_for(stored.source, stored.type)]
     return item
 
 
@@ -99,7 +100,8 @@ def _is_trusted(event: Locked) -> bool:
 
 
 def _commit(batch: list[_Prepared], locked: dict[int, Locked], registry: Registry) -> None:
-    merged = records.apply([item.state for item in batch if item.state], registry.orders)
+    usable = (item for item in batch if locked[item.stored.id].cause != UNUSABLE)
+    merged = records.apply([item.state for item in usable if item.state], registry.orders)
     new_steps, unsettled, failures, moves = [], {}, [], []
     for item in batch:
         event = locked[item.stored.id]

@@ -1,5 +1,6 @@
 """`ctx.ledger`: postings, buffered so that a batch of steps shares one commit."""
 
+import threading
 from collections.abc import Callable
 
 from hookkeeper import clock
@@ -21,6 +22,8 @@ class Postings:
     """The postings of one batch of steps, which are all about different events."""
 
     def __init__(self) -> None:
+        self.lock = threading.Lock()
+        """Held around a transaction that writes them while a handler may be running."""
         self.waiting: list[tuple[Entry, EffectNote]] = []
         self.conflicts: dict[int, LedgerConflict] = {}
 

@@ -29,28 +29,30 @@ class Batch:
     events: dict[int, Stored]
     postings: Postings = field(default_factory=Postings)
     running: tuple[Outcome, float] | None = None
-    """The attempt under way, and the monotonic time by which it must end."""
+    """The attempt under way, and the monotonic time at which it began."""
 
     def run(self, place: Workplace, stopping: Callable[[], bool]) -> int:
         """Fill in the outcomes, and return how many steps ran."""
         begun = started = time.monotonic()
-        for count, outcome in enumerate(self.outcomes, 1):
+        count = 0
+        for outcome in self.outcomes:
+            count += 1
             outcome.started_at = clock.now()
-            self.running = (outcome, started + self.timeout)
+            self.running = (outcome, started)
             self._attempt(place, outcome)
             self.running = None
             ended = time.monotonic()
             outcome.duration, started = ended - started, ended
             if ended - begun > BATCH_SECONDS or stopping():
-                return count
-        return len(self.outcomes)
+                break
+        return count
 
     def _attempt(self, place: Workplace, outcome: Outcome) -> None:
         stored = self.events[outcome.claim.event_pk]
         about = {"source": stored.source, "event_id": stored.event_id, "step": self.handler.name}
         token = logs.subject.set(about)
         try:
-            event = open_event(stored, place.registry.settings)
+            event = Event(stored, place.registry.settings)
             ctx = Context(place, event, outcome, self.postings, self.timeout)
             if self.handler.skip_stale and ctx.is_stale:
                 outcome.verdict = "skipped"
@@ -63,9 +65,3 @@ class Batch:
             outcome.fail(Failure.of(error))
         finally:
             logs.subject.reset(token)
-
-
-def open_event(stored: Stored, settings: Settings) -> Event:
-    if stored.source not in settings.sources:
-        raise PermanentError("Its source is no longer configured.")
-    return Event(stored, settings.sources[stored.source])

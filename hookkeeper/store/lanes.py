@@ -7,6 +7,8 @@ from hookkeeper.store.database import take_turns
 
 INBOX = ""
 """Stands among the due lanes for events that wait to be taken up."""
+EVERY = "*"
+"""While this is paused, so is each lane that has no state of its own."""
 
 
 class LaneState(NamedTuple):
@@ -39,10 +41,11 @@ def due(now: float) -> set[str]:
     """Return the lanes in which something could start now."""
     rows = sql.run(
         f"""{_WAITING}
-        SELECT name FROM waiting WHERE due_at <= :now AND NOT EXISTS (
-            SELECT 1 FROM lanes WHERE lanes.name = waiting.name
-            AND (paused OR open_until > :now OR next_at > :now)
-        )
+        SELECT waiting.name FROM waiting
+        LEFT JOIN lanes own ON own.name = waiting.name
+        LEFT JOIN lanes every_lane ON every_lane.name = '{EVERY}'
+        WHERE due_at <= :now AND NOT coalesce(own.paused, every_lane.paused, false)
+            AND coalesce(own.open_until, 0) <= :now AND coalesce(own.next_at, 0) <= :now
         UNION ALL SELECT '' WHERE (SELECT min(event_pk) FROM inbox) IS NOT NULL""",
         now=now,
     )
@@ -52,20 +55,28 @@ def due(now: float) -> set[str]:
 def next_due_at() -> float | None:
     """Return when something can next start, in any lane that is not paused."""
     known = states()
-    lanes = [(known.get(name) or LaneState(name), due_at) for name, due_at in waiting().items()]
+    lanes = [(known[name], due_at) for name, due_at in waiting().items()]
     times = (max(at, lane.open_until or 0, lane.next_at) for lane, at in lanes if not lane.paused)
     return min(times, default=None)
 
 
+class _States(dict[str, LaneState]):
+    def __missing__(self, name: str) -> LaneState:
+        return LaneState(name, paused=EVERY in self and self[EVERY].paused)
+
+
 def states() -> dict[str, LaneState]:
-    """Lanes that were never paused or limited are absent."""
+    """Any name can be looked up. Call `take_turn` first in order to change a state."""
     rows = sql.run(f"SELECT {', '.join(LaneState._fields)} FROM lanes")
-    return {row[0]: LaneState(*row)._replace(paused=bool(row[1])) for row in rows}
+    return _States({row[0]: LaneState(*row)._replace(paused=bool(row[1])) for row in rows})
 
 
-def state(name: str) -> LaneState:
-    """Call `take_turn` first in order to change it."""
-    return states().get(name) or LaneState(name)
+def set_paused(name: str, paused: bool) -> None:
+    """Also closes the lane's circuit."""
+    take_turn()
+    known = states()
+    for lane in {name, *known} if name == EVERY else {name}:
+        save(known[lane]._replace(paused=paused, failures=0, open_until=None))
 
 
 def take_turn() -> None:

@@ -1,0 +1,246 @@
+from itertools import pairwise
+
+import pytest
+
+from hookkeeper import PermanentError, clock
+from hookkeeper.operations import lanes
+from hookkeeper.store import steps
+from hookkeeper.store.database import transaction
+from hookkeeper.testing import Sandbox
+from tests.support.events import outcomes, paid
+
+
+def recording(sandbox, name="fulfil", types="invoice.*", error=None, **options):
+    """Declare a handler, and return the list of the events that it gets."""
+    seen = []
+
+    @sandbox.handler("stripe", types, name=name, **options)
+    def note(event, ctx):
+        seen.append(event.event_id)
+        if error:
+            raise error[0]
+
+    return seen
+
+
+def test_a_resent_event_is_acknowledged_but_handled_once(sandbox):
+    seen = recording(sandbox)
+
+    assert [sandbox.send("stripe", paid(1)).status_code for _ in range(2)] == [200, 200]
+    sandbox.drain()
+
+    assert seen == ["evt_1"]
+    assert sandbox.event("evt_1").state == "done"
+
+
+def test_an_event_that_no_step_matches_is_recorded(sandbox):
+    recording(sandbox, types="charge.*")
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert sandbox.event("evt_1").state == "recorded"
+    assert sandbox.record("stripe", "invoice", "in_1").status == "paid"
+
+
+def test_failures_are_retried_with_jitter_and_then_dead(make_sandbox):
+    sandbox = make_sandbox(retry_delays=[100, 1000])
+    recording(sandbox, error=[ValueError("no \x00 stock \ud83d")])
+    for number in range(5):
+        sandbox.send("stripe", paid(number))
+    sandbox.drain()
+    assert sandbox.event("evt_0").state == "retrying"
+
+    sandbox.drain(retries=True)
+
+    events = [sandbox.event(f"evt_{number}") for number in range(5)]
+    gaps = [[b.started_at - a.started_at for a, b in pairwise(e.attempts)] for e in events]
+    assert {event.state for event in events} == {"dead"}
+    assert all(80 <= first < 150 and 800 <= second < 1230 for first, second in gaps)
+    assert len({round(second, -1) for _, second in gaps}) > 1
+    attempt = events[0].attempts[0]
+    assert (attempt.error_class, attempt.error) == ("ValueError", "no \ufffd stock \ufffd")
+    assert "raise error[0]" in attempt.traceback
+
+
+@pytest.mark.parametrize(
+    ("error", "state"), [(PermanentError("no"), "dead"), (SystemExit(1), "retrying")]
+)
+def test_only_a_permanent_error_skips_the_retries(sandbox, error, state):
+    recording(sandbox, error=[error])
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert sandbox.event("evt_1").state == state
+
+
+def test_replay_runs_the_failed_step_and_new_ones_but_not_the_one_that_succeeded(sandbox):
+    errors = [PermanentError("bug")]
+    fine, broken = recording(sandbox, "fine"), recording(sandbox, "broken", error=errors)
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+    errors.clear()
+    added = recording(sandbox, "added")
+
+    assert sandbox.act("replay", "evt_1") is None
+    sandbox.drain()
+    assert [len(seen) for seen in (fine, broken, added)] == [1, 2, 1]
+    assert sandbox.event("evt_1").state == "done"
+
+    sandbox.act("replay", "evt_1", again=True)
+    sandbox.drain()
+    assert [len(seen) for seen in (fine, broken, added)] == [2, 3, 2]
+
+
+def test_an_event_that_keeps_failing_does_not_hold_up_others_about_its_object(sandbox):
+    @sandbox.handler("stripe", "*")
+    def fulfil(event, ctx):
+        assert event.event_id != "evt_1"
+
+    sandbox.send("stripe", paid(1))
+    sandbox.send("stripe", paid(2, invoice=1))
+    sandbox.drain()
+
+    assert [sandbox.event(f"evt_{n}").state for n in (1, 2)] == ["retrying", "done"]
+
+
+def test_a_held_event_touches_nothing_until_it_is_released(sandbox):
+    seen = recording(sandbox)
+    sandbox.send("stripe", paid(1, livemode=False))
+    sandbox.drain()
+    assert "held" in sandbox.act("replay", "evt_1")
+    sandbox.act("discard", "evt_1")
+    sandbox.act("undo-discard", "evt_1")
+    sandbox.drain()
+    assert (sandbox.event("evt_1").state, seen) == ("held", [])
+    assert sandbox.record("stripe", "invoice", "in_1") is None
+
+    sandbox.act("release", "evt_1")
+    sandbox.drain()
+
+    assert (sandbox.event("evt_1").state, seen) == ("done", ["evt_1"])
+    assert sandbox.record("stripe", "invoice", "in_1").status == "paid"
+
+
+def test_an_event_without_an_id_touches_no_record(sandbox):
+    sandbox.send("stripe", paid(1) | {"id": None})
+    sandbox.drain()
+
+    assert sandbox.record("stripe", "invoice", "in_1") is None
+
+
+def test_a_dead_letter_stops_a_waiting_step_but_loses_to_a_running_one(sandbox):
+    refusals = []
+
+    @sandbox.handler("stripe", "*")
+    def fulfil(event, ctx):
+        refusals.append(sandbox.act("dead-letter", event.event_id))
+        refusals.append(sandbox.act("replay", event.event_id, again=True))
+
+    sandbox.send("stripe", paid(1))
+    sandbox.send("stripe", paid(2))
+    assert sandbox.act("dead-letter", "evt_1") is None
+    sandbox.drain()
+
+    assert (sandbox.event("evt_1").state, outcomes(sandbox, "evt_1")) == ("dead", [])
+    assert (sandbox.event("evt_2").state, outcomes(sandbox, "evt_2")) == ("done", ["succeeded"])
+    assert ["running it now" in refusal for refusal in refusals] == [True, True]
+
+
+def test_a_worker_presumed_dead_cannot_overwrite_a_newer_attempt(sandbox):
+    calls = []
+
+    @sandbox.handler("stripe", "*")
+    def fulfil(event, ctx):
+        calls.append(event.event_id)
+        if len(calls) == 1:
+            sandbox.advance(31)
+            sandbox.drain()  # Another worker rescues the step and finishes it.
+            raise PermanentError("too late")
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert sandbox.event("evt_1").state == "done"
+    assert outcomes(sandbox, "evt_1") == ["interrupted", "succeeded"]
+
+
+def test_a_step_is_not_claimed_while_another_about_its_object_runs(sandbox):
+    running, overlaps = set(), []
+
+    @sandbox.handler("stripe", "*", name="one")
+    @sandbox.handler("stripe", "*", name="other")
+    def fulfil(event, ctx):
+        overlaps.append(event.object["id"] in running)
+        running.add(event.object["id"])
+        sandbox.drain()  # A second worker.
+        running.discard(event.object["id"])
+
+    for number in (1, 2, 3):
+        sandbox.send("stripe", paid(number, invoice=1))
+    sandbox.drain()
+
+    assert overlaps == [False] * 6
+
+
+def test_a_paused_handler_waits_and_loses_no_retries(make_sandbox):
+    sandbox = make_sandbox(retry_delays=[])
+    paused, other = recording(sandbox, "paused"), recording(sandbox, "other")
+    with sandbox.app.app_context():
+        lanes.set_paused("*", True, "test", set())
+        lanes.set_paused("other", False, "test", {"other"})
+    sandbox.send("stripe", paid(1))
+    sandbox.advance(10**6)
+    sandbox.drain(retries=True)
+    assert (paused, other, sandbox.event("evt_1").state) == ([], ["evt_1"], "pending")
+
+    with sandbox.app.app_context():
+        lanes.set_paused("*", False, "test", set())
+    sandbox.drain()
+
+    assert (paused, sandbox.event("evt_1").state) == (["evt_1"], "done")
+
+
+def test_a_removed_handler_leaves_a_dead_letter_and_a_renamed_one_can_keep_its_steps(make_sandbox):
+    before, without, renamed = make_sandbox(), make_sandbox(), make_sandbox()
+    recording(before, "shop.fulfil", error=[ValueError()])
+    before.send("stripe", paid(1))
+    before.drain()
+
+    without.drain(retries=True)
+    assert without.event("evt_1").state == "dead"
+    assert "removed or renamed" in without.event("evt_1").attempts[-1].error
+
+    seen = recording(renamed, "shop.fulfil")
+    renamed.act("replay", "evt_1")
+    renamed.drain()
+    assert (seen, renamed.event("evt_1").state) == (["evt_1"], "done")
+
+
+def test_a_renewed_lease_is_not_rescued(sandbox):
+    @sandbox.handler("stripe", "*", name="slow")
+    def slow(event, ctx):
+        sandbox.advance(20)
+        with transaction():
+            assert steps.renew([steps.Claim(event.id, "slow", 1, 0, 0, "")], clock.now() + 30) == 1
+        sandbox.advance(20)
+        sandbox.drain()
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert outcomes(sandbox, "evt_1") == ["succeeded"]
+
+
+def test_a_handler_that_could_never_run_is_refused_when_declared():
+    async def awaited(event, ctx): ...
+
+    with Sandbox() as sandbox:
+        with pytest.raises(TypeError, match="plain function"):
+            sandbox.handler("stripe", "*")(awaited)
+        with pytest.raises(TypeError, match="event types"):
+            sandbox.handler("stripe")
+        with pytest.raises(TypeError, match="too many"):
+            sandbox.handler("stripe", "*")(lambda event: None)
+        recording(sandbox)
+        with pytest.raises(ValueError, match="Two different handlers"):
+            recording(sandbox)
