@@ -28,6 +28,8 @@ def parse_time(typed: str, zone: tzinfo, *, end: bool = False) -> float:
     text = _YEAR_FIRST.sub(_padded, re.sub(r" ?(UTC|GMT)$", "Z", text.upper()))
     try:
         moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d|Z)", "", text))
+        if not 1970 <= moment.year < 3000:
+            raise ValueError
         if _is_date(text):
             return (moment + timedelta(days=end)).replace(tzinfo=zone).timestamp()
     except (ValueError, OverflowError):

@@ -12,8 +12,8 @@ from hookkeeper import clock
 from hookkeeper.errors import PermanentError
 from hookkeeper.processing.admission import REMOVED
 from hookkeeper.processing.context import Workplace
-from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.processing.event import Event
+from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.providers import Request
 from hookkeeper.settings import Destination
 from hookkeeper.store.effects import EffectKey

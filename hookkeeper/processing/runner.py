@@ -5,13 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from hookkeeper import clock, logs
-from hookkeeper.errors import PermanentError
 from hookkeeper.processing.context import Context, KeyTaken, Workplace
 from hookkeeper.processing.event import Event
 from hookkeeper.processing.ledger import Postings
 from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.processing.registry import Handler
-from hookkeeper.settings import Settings
 from hookkeeper.store.events import Stored
 
 BATCH_SECONDS = 0.1

@@ -82,7 +82,9 @@ def test_the_id_and_key_stay_the_same_across_retries_and_replays(forwarding, sho
     sandbox.act("replay", "evt_0", again=True)
     sandbox.drain()
 
-    keys = [got.headers[name] for got in shop.received for name in ("webhook-id", "idempotency-key")]
+    keys = [
+        got.headers[name] for got in shop.received for name in ("webhook-id", "idempotency-key")
+    ]
     assert keys == [keys[0]] * 6
     first = sandbox.event("evt_0").attempts[0]
     assert (first.status, first.reply, first.duration > 0) == (500, "busy \ufffd\ufffd", True)

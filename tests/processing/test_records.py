@@ -191,6 +191,8 @@ def test_in_any_order_the_record_is_the_newest_state_or_is_flagged(history, data
 
 @given(st.permutations(range(5)), st.lists(st.integers(0, 9), min_size=5, max_size=5))
 def test_a_version_outranks_any_time(versions, times):
-    snapshots = [Snapshot("t", "x", {}, at=at, version=v) for v, at in zip(versions, times, strict=True)]
+    snapshots = [
+        Snapshot("t", "x", {}, at=at, version=v) for v, at in zip(versions, times, strict=True)
+    ]
 
     assert merged(state_of("s", snapshot) for snapshot in snapshots).version == 4

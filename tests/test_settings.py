@@ -1,0 +1,78 @@
+import pytest
+
+from hookkeeper import settings
+from hookkeeper.errors import UserError
+
+SOURCE = '[sources.shop]\nprovider = "stripe"\nsecrets = ["whsec_hush"]\n'
+DESTINATION = '[destinations.app]\nurl = "https://a.example"\nsources = ["shop"]\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text):
+        (tmp_path / "hookkeeper.toml").write_bytes(text.encode() if isinstance(text, str) else text)
+        return settings.load(tmp_path / "hookkeeper.toml")
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("lease_secs = 3", "lease_secs: unknown key"),
+        ('lease_seconds = "3"', "lease_seconds: "),
+        ("lease_seconds = nan", "lease_seconds: "),
+        ("retry_delays = [1, -1]", "retry_delays.1: "),
+        ('handlers = "shop"', "handlers: "),
+        ('handlers = ["shop.py"]', "handlers.0: "),
+        ('timezone = "Mars/Base"', "timezone: "),
+        ('reconcile_at = "25:00"', "reconcile_at: "),
+        ('database_url = "mysql://u:hush@h/d"', "database_url: "),
+        ('database_url = "hush"', "database_url: "),
+        ('database_url = "env:HK_UNSET"', "database_url: env:HK_UNSET is missing"),
+        ('redis_url = "hush"', "redis_url: "),
+        ('path = "x"', "path: unknown key"),
+        ("sources = 3", "sources: "),
+        ("[sources.shop", "not valid TOML"),
+        ("lease_seconds = 3".encode("utf-16"), "not UTF-8"),
+        (SOURCE + 'secret = "hush"', "sources.shop.secret: unknown key"),
+        (SOURCE.replace("stripe", "strype"), "sources.shop.provider: "),
+        (SOURCE.replace("shop", '"a/b"'), "sources.a/b"),
+        (SOURCE.replace('["whsec_hush"]', '"hush"'), "sources.shop.secrets: "),
+        (SOURCE.replace("whsec_hush", " "), "sources.shop.secrets: there is no usable secret"),
+        (SOURCE.replace("whsec_hush", "env:HK_UNSET"), "sources.shop.secrets: env:HK_UNSET is"),
+        (SOURCE + "act_from = 2027-01-04T16:00:00", "sources.shop.act_from: must be a time with"),
+        (SOURCE + "[sources.shop.reconcile]\nevent = []", "sources.shop.reconcile.event: unknown"),
+        (DESTINATION + 'secret = "whsec_aHVzaA=="', "destinations.app.sources: no source is named"),
+        (SOURCE + DESTINATION + 'secret = "hush!"', "destinations.app.secret: "),
+        (SOURCE + DESTINATION + 'secret = "hush"\nsign_as = "x"', "destinations.app.sign_as: "),
+    ],
+)
+def test_a_mistake_names_its_key_in_one_line_and_shows_no_secret(load, text, expected):
+    with pytest.raises(UserError) as error:
+        load(text)
+
+    assert expected in str(error.value)
+    assert "hush" not in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_secrets_are_resolved_and_trimmed_and_blank_ones_are_skipped(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("HK_SECRET", " one\n")
+    (tmp_path / "secret.txt").write_bytes(b"\xef\xbb\xbftwo\r\n")
+    secrets = '"env:HK_UNSET", "", "env:HK_SECRET", "file:secret.txt", " three "'
+    windows = "\ufeff" + SOURCE.replace('"whsec_hush"', secrets).replace("\n", "\r\n")
+
+    loaded = load(windows)
+
+    assert loaded.sources["shop"].secrets == ["one", "two", "three"]
+    assert "three" not in repr(loaded) + repr(loaded.sources["shop"])
+
+
+def test_the_database_is_found_beside_the_file(load, tmp_path):
+    assert load("").database_url == f"sqlite:///{tmp_path}/hookkeeper.db"
+    assert load('database_url = "postgres://h/d"').database_url == "postgresql+psycopg://h/d"
+
+
+def test_the_nightly_time_may_be_text_or_a_toml_time(load):
+    assert {load(f"reconcile_at = {v}").reconcile_at.hour for v in ('"04:30"', "04:30:00")} == {4}
