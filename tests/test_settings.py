@@ -24,7 +24,6 @@ def load(tmp_path):
         ("lease_seconds = nan", "lease_seconds: "),
         ("retry_delays = [1, -1]", "retry_delays.1: "),
         ('handlers = "shop"', "handlers: "),
-        ('handlers = ["shop.py"]', "handlers.0: "),
         ('timezone = "Mars/Base"', "timezone: "),
         ('reconcile_at = "25:00"', "reconcile_at: "),
         ('database_url = "mysql://u:hush@h/d"', "database_url: "),

@@ -61,7 +61,10 @@ def test_nothing_outlives_a_supervisor_that_was_killed(install):
     ("handlers", "expected"),
     [
         ("import stripe_sdk", ["Traceback", 'shop.py", line 1', "No module named 'stripe_sdk'"]),
-        (LEDGER.replace('"stripe"', '"strype"'), ["shop.fulfil", "'strype', which is not configured"]),
+        (
+            LEDGER.replace('"stripe"', '"strype"'),
+            ["shop.fulfil", "'strype', which is not configured"],
+        ),
     ],
 )
 def test_handlers_that_cannot_work_stop_start_up(install, handlers, expected):

@@ -69,7 +69,9 @@ def test_the_state_machine_keeps_its_promises(make_sandbox):
                     """SELECT state, source, type, cause, sum(count) FROM event_counts
                     GROUP BY 1, 2, 3, 4 HAVING sum(count) <> 0"""
                 )
-                successes = sql.run("SELECT event_pk, step FROM attempts WHERE outcome = 'succeeded'")
+                successes = sql.run(
+                    "SELECT event_pk, step FROM attempts WHERE outcome = 'succeeded'"
+                )
                 stray = sql.run(
                     """SELECT 1 FROM steps JOIN events ON id = event_pk
                     WHERE events.state IN ('done', 'recorded', 'held', 'discarded')
