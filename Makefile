@@ -15,8 +15,8 @@ help: ## List these commands
 demo: .venv/has-product ## Run Hookkeeper beside a simulated shop; ARGS=--rq adds Redis
 	@$(BIN)/hookkeeper demo $(ARGS)
 
-test: .venv/has-dev ## Run the tests, on real PostgreSQL, Redis and Chromium
-	@$(BIN)/python -m scripts.install_programs postgres redis chromium
+test: .venv/has-dev ## Run the tests, on real PostgreSQL, Redis, nginx and Chromium
+	@$(BIN)/python -m scripts.install_programs postgres redis chromium nginx
 	$(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=worksteal $(ARGS)
 
 lint: .venv/has-dev ## Check style, types and layers

@@ -1,12 +1,17 @@
-"""Installs each named program that is missing, or says how to: postgres, redis, chromium."""
+"""Installs each named program that is missing, or says how to: postgres, redis, chromium, nginx."""
 
 import sys
 
 from hookkeeper.demo.servers import NotInstalled
 from scripts.system_packages import apt_install, run
-from tests.support.servers import Postgres, Redis, chromium_path
+from tests.support.servers import Postgres, Redis, chromium_path, nginx_path
 
-FINDERS = {"postgres": Postgres.program, "redis": Redis.program, "chromium": chromium_path}
+FINDERS = {
+    "postgres": Postgres.program,
+    "redis": Redis.program,
+    "chromium": chromium_path,
+    "nginx": nginx_path,
+}
 
 
 def missing(names: list[str]) -> list[NotInstalled]:

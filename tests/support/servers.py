@@ -11,7 +11,7 @@ import psycopg
 
 from hookkeeper.demo.servers import Redis, Server, ServerError, find_program, free_port
 
-__all__ = ["Postgres", "Redis", "ServerError", "chromium_path", "free_port"]
+__all__ = ["Postgres", "Redis", "ServerError", "chromium_path", "free_port", "nginx_path"]
 
 # Debian and Homebrew keep the server's programs off PATH.
 INITDB_PATTERNS = [
@@ -35,6 +35,10 @@ def chromium_path():
             homebrew="--cask google-chrome",
         )
     )
+
+
+def nginx_path():
+    return str(find_program("nginx", "/usr/sbin/nginx", debian="nginx", homebrew="nginx"))
 
 
 class Postgres(Server):
