@@ -1,8 +1,10 @@
 """What the rest of Hookkeeper needs to know about a sender."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from secrets import token_hex
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -84,6 +86,15 @@ class Seal:
     shared_for: float = 0
 
 
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """A made-up event, not yet signed."""
+
+    type: str
+    body: bytes
+    headers: Headers = field(default_factory=dict)
+
+
 class Refusal(Exception):
     """A request that is not accepted. The detail is for operators and holds no secret."""
 
@@ -109,6 +120,10 @@ class Provider(ABC):
     volatile_fields: ClassVar[frozenset[str]] = frozenset()
     """Fields of objects that change although the object does not."""
 
+    methods: ClassVar[tuple[str, ...]] = ("POST",)
+    """The methods that carry events. `probe` is asked about any method."""
+
+    signs_url: bool = False
     secret_headers: frozenset[str] = frozenset()
     """Headers that hold a signature or a token, whose values are never stored."""
 
@@ -154,7 +169,7 @@ class Provider(ABC):
         return (request.body,)
 
     def probe(self, request: Request) -> Reply | None:
-        """Answer a request that the sender does not sign. It is not stored."""
+        """Answer a request that the sender does not sign, or raise Refusal. It is not stored."""
         return None
 
     def handshake(self, request: Request, payload: Any, secret: int) -> Reply | None:
@@ -164,6 +179,14 @@ class Provider(ABC):
     def acknowledgement(self, request: Request) -> Reply:
         """Return what the sender expects to hear once its events are stored."""
         return _OK
+
+    def new_secret(self) -> str:
+        """Return a throwaway secret with which a source like this can both sign and verify."""
+        return token_hex(24)
+
+    def sample(self, event_id: str, now: float) -> Sample:
+        body = json.dumps({"id": event_id, "type": "sample.created"})
+        return Sample("sample.created", body.encode())
 
 
 _OK = Reply()

@@ -16,10 +16,12 @@ from hookkeeper.providers.contract import (
     Provider,
     Reply,
     Request,
+    Sample,
     Snapshot,
 )
 from hookkeeper.providers.keys import HmacKey, Key, key_bytes
 from hookkeeper.providers.layout import Layout
+from hookkeeper.providers.samples import sample_of
 from hookkeeper.providers.scheme import Scheme, with_headers
 
 JSON = "application/json"
@@ -52,6 +54,7 @@ class Described(Provider):
             if options.event_id:
                 self.layout = replace(self.layout, event_id=options.event_id)
         self.secret_headers |= {self.scheme.header} - {""}
+        self.signs_url |= "url" in self.scheme.placeholders
         self.keys = [self.key(secret) for secret in secrets]
 
     def key(self, secret: str) -> Key:
@@ -78,6 +81,10 @@ class Described(Provider):
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
         return self.layout.snapshot(payload, headers, self.identify(payload, headers, b""))
+
+    def sample(self, event_id: str, now: float) -> Sample:
+        found = sample_of(self.title, event_id, now, self.environment)
+        return found or super().sample(event_id, now)
 
 
 def header_text(text: str) -> str:

@@ -1,7 +1,7 @@
 """Where a sender puts an event's id, type, time and object, described as paths.
 
 A path is `data.object.id` or `items.0.id` in the payload, or `header:x-event-id`.
-Alternatives are joined by `|`, and the first that has a value is taken.
+A `*` stands for the first field. Of alternatives joined by `|`, the first with a value is taken.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,13 +10,13 @@ from functools import cache
 from hashlib import sha256
 from typing import Any
 
-from hookkeeper.providers.contract import Environment, Headers, Identity, Snapshot
+from hookkeeper.providers.contract import Environment, Headers, Identity, Seal, Snapshot
 from hookkeeper.providers.money import from_decimal, from_minor_units
 from hookkeeper.providers.times import read_time
 
 UNKNOWN_TYPE = "unknown"
 BODY_HASH = "body:sha256"
-"""As an event id, for senders that have none and whose retries repeat the same bytes."""
+"""The last resort for an event id, where retries repeat the same bytes."""
 
 _ENVIRONMENTS: dict[str, Environment] = {
     **dict.fromkeys(("true", "live", "production"), "live"),
@@ -38,7 +38,8 @@ class Layout:
     object: str = ""
     """The state of the object that the event is about. The paths below start from the payload."""
     object_type: str = ""
-    """Without a value, the event type less its last part: `invoice` for `invoice.paid`."""
+    object_kind: str = ""
+    """The type itself, where no path has it. The last resort is `invoice` for `invoice.paid`."""
     object_id: str = ""
     status: str = ""
     updated_at: str = ""
@@ -67,6 +68,7 @@ class Layout:
             identity.object_id = object_id
             identity.object_type = (
                 text_at(self.object_type, payload, headers)
+                or self.object_kind
                 or identity.type.rpartition(".")[0]
                 or identity.type
             )
@@ -98,7 +100,7 @@ class Layout:
 
     def _event_id(self, payload: Any, headers: Headers, body: bytes) -> str | None:
         parts = [
-            body_hash(body) if path == BODY_HASH else text_at(path, payload, headers) or ""
+            text_at(path, payload, headers) or (body_hash(body) if path.endswith(BODY_HASH) else "")
             for path in self.event_id
         ]
         return ":".join(parts).rstrip(":") if parts[0] else None
@@ -110,6 +112,15 @@ class Layout:
 
 def body_hash(body: bytes) -> str:
     return sha256(body).hexdigest()[:32]
+
+
+def body_seal(body: bytes) -> Seal:
+    return Seal(sha256(body).digest())
+
+
+def header_names(paths: Sequence[str]) -> set[str]:
+    alternatives = "|".join(paths).lower().split("|")
+    return {path.removeprefix("header:") for path in alternatives if path.startswith("header:")}
 
 
 def text_at(path: str, payload: Any, headers: Headers) -> str | None:
@@ -130,14 +141,14 @@ def finder(path: str) -> Callable[[Any, Headers], Any]:
     if path.startswith("header:"):
         name = path.removeprefix("header:").lower()
         return lambda payload, headers: headers.get(name)
-    if not path:
+    if path in ("", BODY_HASH):
         return lambda payload, headers: None
     steps = [step for step in path.split(".") if step]
 
     def find(value: Any, headers: Headers) -> Any:
         for step in steps:
             if type(value) is dict:
-                value = value.get(step)
+                value = next(iter(value.values()), None) if step == "*" else value.get(step)
             elif type(value) is list and step.isdecimal() and int(step) < len(value):
                 value = value[int(step)]
             else:

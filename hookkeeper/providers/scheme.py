@@ -31,7 +31,11 @@ class Scheme:
 
     @cached_property
     def placeholders(self) -> list[str]:
-        return self._pieces[1::2]
+        return [name.lower() for name in self._pieces[1::2]]
+
+    @cached_property
+    def signed_headers(self) -> set[str]:
+        return {name.partition(":")[2] for name in self.placeholders if name.startswith("header:")}
 
     @cached_property
     def has_timestamp(self) -> bool:
@@ -69,6 +73,12 @@ class Scheme:
                 part = wire_bytes(request.url if name == "url" else request.method)
             parts[2 * position + 1] = part
         return b"".join(parts)
+
+    def timestamp(self, headers: Headers) -> str:
+        try:
+            return self._read(headers)[1]
+        except Refusal:
+            return ""
 
     def _read(self, headers: Headers) -> tuple[list[bytes], str]:
         value = required_header(headers, self.header)

@@ -1,5 +1,6 @@
 """Reads and writes the times that senders use. Readers return None for anything else."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -7,6 +8,7 @@ TimeFormat = Literal["seconds", "milliseconds", "rfc3339"]
 
 _LATEST = 253_402_214_400  # The last day that datetime can hold in every zone.
 _FIRST_MILLISECONDS = 100_000_000_000  # 1973 as milliseconds, and the year 5138 as seconds.
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
 
 
 def read_time(value: Any) -> float | None:
@@ -21,9 +23,9 @@ def read_time(value: Any) -> float | None:
 
 
 def read_signed_time(text: str, form: TimeFormat) -> float | None:
-    """Digits have a fixed width, since some senders sign them with nothing before the body."""
+    """Strict, so that no character can move between a time and what is signed next to it."""
     if form == "rfc3339":
-        return _iso(text)
+        return _iso(text) if _RFC_3339.fullmatch(text) else None
     width, per_second = (10, 1) if form == "seconds" else (13, 1000)
     if len(text) == width and text.isascii() and text.isdigit():
         return int(text) / per_second

@@ -1,12 +1,11 @@
 """GitHub signs only the body, which is JSON or a form with JSON in `payload`."""
 
-from hashlib import sha256
-from typing import Any
+from typing import Any, ClassVar
 
 from hookkeeper.providers.contract import Headers, Identity, Request, Seal, Snapshot
 from hookkeeper.providers.decoding import decode_json_or_payload_field
 from hookkeeper.providers.described import FORM, Described
-from hookkeeper.providers.layout import Layout, text_at
+from hookkeeper.providers.layout import Layout, body_seal, text_at
 from hookkeeper.providers.scheme import Scheme, with_headers
 
 # For each event, the type of its object and the payload's field that holds it.
@@ -54,7 +53,7 @@ class GitHub(Described):
         type=["header:x-github-event", "action"],
         account="repository.owner.login|organization.login|installation.account.login",
     )
-    _objects = {  # noqa: RUF012
+    _objects: ClassVar = {
         event: Layout(
             event_id=[""],
             type=[],
@@ -85,7 +84,7 @@ class GitHub(Described):
         return layout.snapshot(payload, headers, self.identify(payload, headers, b""))
 
     def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal:
-        return Seal(sha256(body).digest())
+        return body_seal(body)
 
     def label(self, request: Request, event_id: str, event_type: str) -> Request:
         if request.body.startswith(b"payload="):

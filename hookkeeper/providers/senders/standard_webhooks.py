@@ -4,6 +4,7 @@ import base64
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
+from secrets import token_bytes
 from typing import Annotated
 
 from pydantic import Field
@@ -68,7 +69,7 @@ def _ed25519(secret: str) -> tuple[Key, bytes]:
     return pair, pair.public.public_bytes_raw()
 
 
-def _scheme(family: str, window: float | None = 300) -> Scheme:
+def family_scheme(family: str, window: float | None = 300) -> Scheme:
     return Scheme(
         header=f"{family}-signature",
         signed=f"{{header:{family}-id}}.{{timestamp}}.{{body}}",
@@ -84,7 +85,7 @@ class StandardWebhooks(Described):
     options_type = StandardOptions
     family = "webhook"
     secret_headers = frozenset({"webhook-signature", "svix-signature"})
-    scheme = _scheme(family)
+    scheme = family_scheme(family)
     layout = Layout(
         event_id=["header:webhook-id|header:svix-id"],
         type=["type|event_type|eventType|event"],
@@ -98,7 +99,9 @@ class StandardWebhooks(Described):
 
     def __init__(self, secrets: Sequence[str], options: Options, environment: Environment) -> None:
         super().__init__(secrets, options, environment)
-        self._schemes = {name: _scheme(name, self.scheme.window) for name in ("webhook", "svix")}
+        self._schemes = {
+            name: family_scheme(name, self.scheme.window) for name in ("webhook", "svix")
+        }
 
     def key(self, secret: str) -> VersionedKey:
         return VersionedKey(secret, getattr(self.options, "endpoint_id", None))
@@ -123,6 +126,9 @@ class StandardWebhooks(Described):
             answer = self.key(self.secrets[0]).answer(challenge)
             return Reply(headers=(("webhook-challenge-response", answer),))
         return None
+
+    def new_secret(self) -> str:
+        return "whsec_" + base64.b64encode(token_bytes(24)).decode()
 
     def _family(self, request: Request) -> str:
         """Follows the id, in the layout's order, so that the id we store is the one signed."""

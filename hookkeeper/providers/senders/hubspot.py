@@ -1,0 +1,69 @@
+"""HubSpot's v3 signatures. A request is an array of events, which only name their objects."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import unquote
+
+from hookkeeper.providers.batches import as_batch, parse_item, split_array
+from hookkeeper.providers.contract import Headers, Request, Snapshot
+from hookkeeper.providers.described import Described
+from hookkeeper.providers.layout import Layout
+from hookkeeper.providers.scheme import Scheme
+
+_DECODED_BEFORE_SIGNING = re.compile("%(?:3A|2F|3F|40|21|24|27|28|29|2A|2C|3B)")
+
+
+class HubSpot(Described):
+    title = "HubSpot"
+    secret_headers = frozenset({"x-hubspot-signature"})
+    scheme = Scheme(
+        header="x-hubspot-signature-v3",
+        signed="{method}{url}{body}{timestamp}",
+        encoding="base64",
+        timestamp_header="x-hubspot-request-timestamp",
+        timestamp_format="milliseconds",
+        window=300,
+    )
+    layout = Layout(
+        # `eventId` alone is not unique, and a retry changes the body.
+        event_id=[
+            "eventId",
+            "subscriptionType",
+            "portalId",
+            "objectId",
+            "occurredAt",
+            "propertyName",
+        ],
+        type=["subscriptionType"],
+        created_at="occurredAt",
+        account="portalId",
+        object=".",
+        object_id="objectId",
+        first=(".creation",),
+        last=(".deletion", ".privacyDeletion"),
+    )
+
+    def verify(self, request: Request, now: float) -> int:
+        return super().verify(_as_signed(request), now)
+
+    def sign(self, request: Request, event_id: str, event_type: str, now: float) -> Request:
+        batch = _as_signed(replace(request, body=as_batch(request.body)))
+        return replace(super().sign(batch, event_id, event_type, now), url=request.url)
+
+    def split(self, request: Request) -> Sequence[bytes]:
+        return split_array(request.body)
+
+    def parse(self, body: bytes, headers: Headers) -> Any:
+        return parse_item(body)
+
+    def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
+        snapshot = super().snapshot(payload, headers)
+        return snapshot and replace(snapshot, data=None)
+
+
+def _as_signed(request: Request) -> Request:
+    if "%" not in request.url:
+        return request
+    return replace(request, url=_DECODED_BEFORE_SIGNING.sub(lambda m: unquote(m[0]), request.url))

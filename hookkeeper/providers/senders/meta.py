@@ -1,0 +1,140 @@
+"""Meta's products, WhatsApp among them. A request nests its events three levels deep."""
+
+import hmac
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, ClassVar
+
+import msgspec
+from pydantic import SecretStr
+
+from hookkeeper.providers.batches import MAX_BATCH, TOO_MANY
+from hookkeeper.providers.contract import Headers, Identity, Refusal, Reply, Request, Snapshot
+from hookkeeper.providers.decoding import decode_form, decode_json
+from hookkeeper.providers.described import Described, SenderOptions, echo
+from hookkeeper.providers.layout import Layout, body_hash, finder, text_at
+from hookkeeper.providers.scheme import Scheme, wire_bytes
+
+_VALUE = "entry.0.changes.0.value"
+_MESSAGE = Layout(
+    event_id=[f"{_VALUE}.messages.0.id|entry.0.messaging.0.message.mid"],
+    type=[],
+    created_at=f"{_VALUE}.messages.0.timestamp|entry.0.messaging.0.timestamp",
+    account="entry.0.id",
+    object=f"{_VALUE}.messages.0|entry.0.messaging.0.message",
+    object_kind="message",
+    object_id=f"{_VALUE}.messages.0.id|entry.0.messaging.0.message.mid",
+)
+_STATUS = replace(
+    _MESSAGE,
+    event_id=[f"{_VALUE}.statuses.0.{name}" for name in ("id", "status", "recipient_id")],
+    created_at=f"{_VALUE}.statuses.0.timestamp",
+    object=f"{_VALUE}.statuses.0",
+    object_id=f"{_VALUE}.statuses.0.id",
+    status=f"{_VALUE}.statuses.0.status",
+)
+
+
+class MetaOptions(SenderOptions):
+    verify_token: SecretStr | None = None
+    """The token that Meta must show when it subscribes this URL."""
+
+
+class Meta(Described):
+    title = "Meta"
+    options_type = MetaOptions
+    lifecycles: ClassVar = {"message": {"sent": ("delivered", "failed"), "delivered": ("read",)}}
+    secret_headers = frozenset({"x-hub-signature"})
+    scheme = Scheme(header="x-hub-signature-256", prefix="sha256=")
+    layout = Layout(
+        event_id=[""],
+        type=["object", "entry.0.changes.0.field"],
+        created_at="entry.0.time",
+        account="entry.0.id",
+    )
+
+    def probe(self, request: Request) -> Reply | None:
+        """Raises Refusal for a subscription that does not show the token."""
+        query = request.url.partition("?")[2]
+        if request.method != "GET" or "hub.mode=subscribe" not in query or query.count("&") > 100:
+            return None
+        fields = decode_form(wire_bytes(query))
+        token = getattr(self.options, "verify_token", None)
+        if not token:
+            raise Refusal("handshake", "Meta asked to subscribe, but verify_token is not set.", 403)
+        shown = str(fields.get("hub.verify_token", "")).encode()
+        if not hmac.compare_digest(shown, token.get_secret_value().encode()):
+            raise Refusal("handshake", "The subscription did not show our verify_token.", 403)
+        return echo(str(fields.get("hub.challenge", "")))
+
+    def split(self, request: Request) -> Sequence[bytes]:
+        """Each event keeps the envelope around it, so that it reads like a request of one."""
+        try:
+            events = list(islice(_events(decode_json(request.body)), MAX_BATCH + 1))
+        except ValueError:
+            return (request.body,)
+        if not 1 < len(events) <= MAX_BATCH:
+            return (request.body,)
+        return [msgspec.json.encode(event) for event in events]
+
+    def parse(self, body: bytes, headers: Headers) -> Any:
+        payload = decode_json(body)
+        if len(body) > MAX_BATCH and next(islice(_events(payload), MAX_BATCH, None), None):
+            raise ValueError(TOO_MANY)
+        return payload
+
+    def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        if status := text_at(_STATUS.status, payload, headers):
+            identity = _STATUS.identify(payload, headers, body)
+            identity.type = f"message.{status}"
+        elif text_at(_MESSAGE.object_id, payload, headers):
+            identity = _MESSAGE.identify(payload, headers, body)
+            identity.type = "message.received"
+        else:
+            identity = super().identify(payload, headers, body)
+            if identity.event_id is None and payload is not None:
+                # Encoded anew, since a retry may batch the same change differently.
+                identity.event_id = body_hash(msgspec.json.encode(payload))
+        return identity
+
+    def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
+        layout = _STATUS if finder(_STATUS.status)(payload, headers) else _MESSAGE
+        return layout.snapshot(payload, headers, self.identify(payload, headers, b""))
+
+
+def _events(payload: Any) -> Iterator[Any]:
+    for envelope, entry in _each(payload, "entry"):
+        for smaller_entry, change in _each(entry, "changes", "messaging", "standby"):
+            value = change.get("value") if type(change) is dict else None
+            if entry is None:
+                yield payload
+            elif type(value) is not dict or "changes" not in smaller_entry:
+                yield {**envelope, "entry": [smaller_entry]}
+            else:
+                for smaller_value in _values(value):
+                    changes = [{**change, "value": smaller_value}]
+                    yield {**envelope, "entry": [{**smaller_entry, "changes": changes}]}
+
+
+def _values(value: dict[str, Any]) -> Iterator[Any]:
+    """Each message keeps only its own contact, not those of the whole batch."""
+    contacts = value.get("contacts")
+    by_id = {text_at("wa_id", c, {}): c for c in contacts} if type(contacts) is list else {}
+    for smaller, item in _each(value, "messages", "statuses"):
+        if item is not None and len(by_id) > 1:
+            contact = by_id.get(text_at("from|recipient_id", item, {}))
+            smaller["contacts"] = [contact] if contact else []
+        yield smaller
+
+
+def _each(parent: Any, *names: str) -> Iterator[tuple[Any, Any]]:
+    """For each item of the named lists, yield the parent with only that item, and the item."""
+    lists = [n for n in names if type(parent) is dict and type(parent.get(n)) is list and parent[n]]
+    if not lists:
+        yield parent, None
+        return
+    rest = {name: value for name, value in parent.items() if name not in lists}
+    for name in lists:
+        for item in parent[name]:
+            yield {**rest, name: [item]}, item

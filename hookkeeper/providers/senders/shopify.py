@@ -1,0 +1,71 @@
+"""Shopify signs only the body, which is the resource. Its id, topic and shop are in headers."""
+
+from dataclasses import replace
+from hashlib import sha256
+from typing import Any, ClassVar
+
+from hookkeeper.providers.contract import Headers, Identity, Request, Seal
+from hookkeeper.providers.described import Described
+from hookkeeper.providers.layout import Layout, text_at
+from hookkeeper.providers.scheme import Scheme
+
+_BARE_SIGNATURE = "shopify-hmac-sha256"
+_RETRY_PERIOD = 4 * 3600 + 600
+
+
+def _header(name: str) -> str:
+    """Deliveries of the "Events" kind drop the `X-`."""
+    return f"header:x-shopify-{name}|header:shopify-{name}"
+
+
+class Shopify(Described):
+    title = "Shopify"
+    lifecycles: ClassVar = {
+        "order": {
+            "pending": ("authorized", "partially_paid", "paid", "voided", "expired"),
+            "authorized": ("partially_paid", "paid", "voided", "expired"),
+            "partially_paid": ("paid", "partially_refunded", "refunded"),
+            "paid": ("partially_refunded", "refunded"),
+            "partially_refunded": ("refunded",),
+        }
+    }
+    secret_headers = frozenset({_BARE_SIGNATURE})
+    scheme = Scheme(header="x-shopify-hmac-sha256", encoding="base64")
+    layout = Layout(
+        event_id=[_header("webhook-id")],
+        type=[_header("topic")],
+        created_at=f"{_header('triggered-at')}|updated_at",
+        account=_header("shop-domain"),
+        api_version=_header("api-version"),
+        object=".",
+        object_id="id",
+        status="financial_status|status",
+        updated_at="updated_at",
+        first=("/create",),
+        last=("/delete",),
+        amount="total_price",
+        currency="currency",
+        amount_is_decimal=True,
+    )
+
+    def verify(self, request: Request, now: float) -> int:
+        if _BARE_SIGNATURE in request.headers:
+            return replace(self.scheme, header=_BARE_SIGNATURE).verify(request, self.keys, now)
+        return super().verify(request, now)
+
+    def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        identity = super().identify(payload, headers, body)
+        if identity.object_id:
+            identity.object_type = identity.type.partition("/")[0].removesuffix("s")
+        if text_at("test", payload, headers) == "true":
+            identity.environment = "test"
+        return identity
+
+    def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal:
+        """One change to an order sends the same body as created, paid and updated.
+
+        It never sends it as deleted too: a deletion's body has no state in it.
+        """
+        topic = text_at(_header("topic"), payload, headers) or ""
+        shared = not (topic.endswith("/delete") and text_at("updated_at", payload, headers))
+        return Seal(sha256(body).digest(), topic, _RETRY_PERIOD if shared else 0)
