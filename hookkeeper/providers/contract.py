@@ -123,6 +123,8 @@ class Provider(ABC):
     methods: ClassVar[tuple[str, ...]] = ("POST",)
     """The methods that carry events. `probe` is asked about any method."""
 
+    exponents: Mapping[str, int] = {}
+    """The decimal places of the currencies in which the sender departs from ISO 4217."""
     signs_url: bool = False
     secret_headers: frozenset[str] = frozenset()
     """Headers that hold a signature or a token, whose values are never stored."""

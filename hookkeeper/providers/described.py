@@ -55,6 +55,7 @@ class Described(Provider):
                 self.layout = replace(self.layout, event_id=options.event_id)
         self.secret_headers |= {self.scheme.header} - {""}
         self.signs_url |= "url" in self.scheme.placeholders
+        self.exponents = self.layout.exponents
         self.keys = [self.key(secret) for secret in secrets]
 
     def key(self, secret: str) -> Key:
