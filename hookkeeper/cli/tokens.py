@@ -39,7 +39,7 @@ def list_() -> None:
         print_table(
             ("Number", "Name", "Role", "State", "Expires", "Last used"),
             [
-                (str(t.id), t.name, t.role, tokens.state(t), when(t.expires_at), when(t.used_at))
+                (str(t.id), t.name, t.role, t.state, when(t.expires_at), when(t.used_at))
                 for t in tokens.newest_first()
             ],
         )

@@ -3,11 +3,10 @@
 import pkgutil
 from collections.abc import Iterator
 from importlib import import_module
-from importlib.util import find_spec
 
 from flask import Blueprint, Flask
 
-from hookkeeper.dashboard import access
+from hookkeeper.dashboard import access, templating
 from hookkeeper.operations.links import for_first_admin as first_admin_link
 
 __all__ = ["first_admin_link", "install"]
@@ -16,8 +15,7 @@ __all__ = ["first_admin_link", "install"]
 def install(app: Flask) -> None:
     """Add the `blueprint` of each module in pages/ and api/, behind the guard."""
     access.install(app)
-    if find_spec(f"{__name__}.templating"):
-        import_module(f"{__name__}.templating").install(app)
+    templating.install(app)
     for blueprint in _blueprints("pages"):
         app.register_blueprint(blueprint)
     for blueprint in _blueprints("api"):

@@ -37,7 +37,7 @@ def revoke(token: Token, actor: str) -> None:
 
 def named(name_or_number: str) -> Token:
     """Return the one active token with that number or, failing that, that name."""
-    active = [token for token in tokens.newest_first() if tokens.state(token) == "active"]
+    active = [token for token in tokens.newest_first() if token.state == "active"]
     typed = name_or_number.strip()
     found = [t for t in active if str(t.id) == typed] or [t for t in active if t.name == typed]
     if not found:
@@ -51,7 +51,7 @@ def named(name_or_number: str) -> Token:
 def recognise(secret: str) -> tuple[str, Role] | None:
     """Return the name and role of an active token."""
     token = tokens.find(secret)
-    if not token or tokens.state(token) != "active":
+    if not token or token.state != "active":
         return None
     holder = token.name, token.role
     if clock.now() - (token.used_at or 0) > _NOTE_USE_EVERY:

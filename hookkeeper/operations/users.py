@@ -76,6 +76,12 @@ def set_password(email: str, password: str, actor: str) -> User:
     return user
 
 
+def change_own_password(email: str, current: str, new: str, address: str) -> User:
+    if not passwords.guess(email, address, current, named(email).password_hash):
+        raise UserError("The current password is wrong.")
+    return set_password(email, new, email)
+
+
 def assign_password(user: User, password_hash: str, actor: str) -> None:
     user.password_hash = password_hash
     users.shut_out(user)

@@ -41,6 +41,8 @@ class Oidc(Section):
 class Dashboard(Section):
     url: WebUrl | None = None
     """Where people open it, if not at `public_url`."""
+    banner: Filled | None = None
+    """A line above every page, such as "Staging"."""
     mask: list[Filled] = Field(default_factory=list)
     """Payload paths to mask, besides the built-in ones."""
     session_hours: Annotated[float, Field(gt=0, le=24 * 366)] = 12

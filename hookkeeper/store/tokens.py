@@ -1,7 +1,6 @@
 """API tokens."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from sqlalchemy import select
 
@@ -10,8 +9,6 @@ from hookkeeper.settings.dashboard import Role
 from hookkeeper.store import sessions
 from hookkeeper.store.database import db
 from hookkeeper.store.tables.access import Token
-
-State = Literal["active", "expired", "revoked"]
 
 
 def add(name: str, role: Role, actor: str, expires_at: float | None) -> tuple[Token, str]:
@@ -40,9 +37,3 @@ def get(token_id: int) -> Token | None:
 
 def find(secret: str) -> Token | None:
     return db.session.scalar(select(Token).filter_by(secret_hash=sessions.hashed(secret)))
-
-
-def state(token: Token) -> State:
-    if token.revoked_at is not None:
-        return "revoked"
-    return "expired" if token.expires_at and token.expires_at <= clock.now() else "active"

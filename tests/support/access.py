@@ -7,6 +7,7 @@ import httpx
 
 from hookkeeper.dashboard.access.sessions import cookie_name
 from hookkeeper.operations import sign_in, tokens, users
+from hookkeeper.store import sql
 from hookkeeper.store import users as stored_users
 
 PASSWORD = "correct horse battery"
@@ -39,7 +40,8 @@ def session_cookie(site, role="admin"):
 
 def signed_in(site, role="admin"):
     """Return a client with a session, which sends its CSRF token with every request."""
-    browser = client(site, cookies=[tuple(session_cookie(site, role).values())])
+    browser = client(site)
+    browser.cookies.set(**session_cookie(site, role), domain=browser.base_url.host)
     browser.headers["X-CSRFToken"] = csrf_token(browser.get("/setup"))
     return browser
 
@@ -54,3 +56,24 @@ def client(site, **options):
 
 def csrf_token(response):
     return html.unescape(_CSRF.search(response.text)[1])
+
+
+def submit(browser, path, **fields):
+    """Open the page at `path`, and post its form."""
+    return browser.post(path, data={"csrf_token": csrf_token(browser.get(path)), **fields})
+
+
+def log_in(browser, email, password=PASSWORD, **fields):
+    return submit(browser, "/login", email=email, password=password, **fields)
+
+
+def is_signed_in(browser):
+    return browser.get("/account").status_code == 200
+
+
+def audited(site):
+    """Return the actor, action and target of each entry in the audit log, oldest first."""
+    with site.app.app_context():
+        return [
+            tuple(row) for row in sql.run("SELECT actor, action, target FROM audit_log ORDER BY id")
+        ]

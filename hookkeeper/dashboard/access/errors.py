@@ -1,6 +1,6 @@
 """Words every failure: one JSON format for programs, a page for people."""
 
-from flask import Flask, Response, make_response, render_template, request
+from flask import Flask, Response, make_response, render_template, request, session
 from flask_wtf.csrf import CSRFError
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -8,7 +8,7 @@ from werkzeug import exceptions
 from werkzeug.exceptions import HTTPException
 
 from hookkeeper import logs
-from hookkeeper.dashboard.access import limits, site
+from hookkeeper.dashboard.access import limits, sessions, site
 from hookkeeper.errors import UserError
 
 CODES = {
@@ -52,7 +52,9 @@ def _answer(error: HTTPException) -> Response:
         response = Response(message, mimetype="text/plain")
     else:
         response = make_response(
-            render_template("access/error.html", status=status, title=error.name, message=message)
+            render_template(
+                "access/error.html", status=status, title=error.name.capitalize(), message=message
+            )
         )
     response.status_code = status
     response.headers.extend(item for item in error.get_headers() if item[0] != "Content-Type")
@@ -63,7 +65,7 @@ def _answer(error: HTTPException) -> Response:
 
 def _stale_form(_error: CSRFError) -> Response:
     advice = "This page is out of date, so nothing was changed. Reload it and try again."
-    if not request.cookies:
+    if sessions.cookie_name() not in request.cookies:
         where = f" at {site.base_url()}" if site.is_https() else ""
         advice = f"The browser sent no cookie. Open the dashboard{where} with cookies allowed."
     return _answer(exceptions.BadRequest(advice))
@@ -71,5 +73,6 @@ def _stale_form(_error: CSRFError) -> Response:
 
 def _database_is_down(error: Exception) -> Response:
     logs.log.error("the database did not answer", **logs.blame(error))
+    session.pop("_user_id", None)  # Or the error page would ask the database who is signed in.
     message = "The database is not answering. Try again in a moment."
     return _answer(exceptions.ServiceUnavailable(message, retry_after=5))

@@ -2,7 +2,7 @@
 
 import re
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, abort, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import current_user
 
@@ -21,15 +21,43 @@ _OWN_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f\x7f]*")
 @public
 def login() -> ResponseReturnValue:
     if request.method != "POST":
-        return redirect(destination()) if current_user.is_authenticated else login_page()
+        return redirect(_destination()) if current_user.is_authenticated else _login_page()
     email, password = request.form.get("email", ""), request.form.get("password", "")
     try:
         sessions.start(sign_in.by_password(email, password, site.client_address()))
     except passwords.TooManyGuesses as error:
-        return login_page(error), 429, {"Retry-After": str(error.seconds)}
+        return _login_page(error), 429, {"Retry-After": str(error.seconds)}
     except UserError as error:
-        return login_page(error), 401
-    return redirect(destination())
+        return _login_page(error), 401
+    return redirect(_destination())
+
+
+@blueprint.get("/login/oidc")
+@public
+def begin_oidc() -> ResponseReturnValue:
+    settings = current_settings().dashboard.oidc or abort(404)
+    from hookkeeper.dashboard.access import oidc
+
+    try:
+        response = oidc.begin(settings, site.base_url() + url_for(".finish_oidc"))
+    except UserError as error:
+        return _login_page(error), 503
+    session["next"] = _destination()
+    return response
+
+
+@blueprint.get("/login/oidc/callback")
+@public
+def finish_oidc() -> ResponseReturnValue:
+    settings = current_settings().dashboard.oidc or abort(404)
+    from hookkeeper.dashboard.access import oidc
+
+    destination = session.pop("next", "/")
+    try:
+        sessions.start(oidc.finish(settings))
+    except UserError as error:
+        return _login_page(error), 401
+    return redirect(destination)
 
 
 @blueprint.post("/logout")
@@ -53,18 +81,18 @@ def use_link(for_admin: bool) -> ResponseReturnValue:
     return redirect("/")
 
 
-def login_page(error: Exception | None = None) -> str:
+def _login_page(error: Exception | None = None) -> str:
     oidc = current_settings().dashboard.oidc
     return render_template(
         "access/login.html",
         error=error,
-        destination=destination(),
+        destination=_destination(),
         sso_label=oidc and oidc.label,
         no_users=not users.find(),
     )
 
 
-def destination() -> str:
+def _destination() -> str:
     """Where they were going, unless it is another site."""
     wanted = request.values.get("next", "")
     return wanted if _OWN_PATH.fullmatch(wanted) else "/"

@@ -1,13 +1,15 @@
 """Who may use the dashboard and the API. Of each secret, only a hash is here."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from sqlalchemy import JSON, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
+from hookkeeper import clock
 from hookkeeper.settings.dashboard import Role
 from hookkeeper.store.tables import NEVER_REUSE_IDS, Key, Model, NumberKey, Serial
 
+TokenState = Literal["active", "expired", "revoked"]
 Expiry = Annotated[float, mapped_column(index=True)]
 
 
@@ -38,6 +40,12 @@ class Token(Model):
     expires_at: Mapped[float | None]
     revoked_at: Mapped[float | None]
     used_at: Mapped[float | None]
+
+    @property
+    def state(self) -> TokenState:
+        if self.revoked_at is not None:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= clock.now() else "active"
 
 
 class Session(Model):
