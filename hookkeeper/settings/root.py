@@ -2,7 +2,7 @@
 
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 import tzlocal
@@ -18,6 +18,7 @@ from pydantic import (
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from hookkeeper.settings.alerts import Alerts
 from hookkeeper.settings.dashboard import Dashboard
 from hookkeeper.settings.destination import Destination
 from hookkeeper.settings.receiver import Receiver
@@ -32,6 +33,8 @@ class Settings(Section):
     database_url: str = Field("sqlite:///hookkeeper.db", validate_default=True)
     redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
     public_url: WebUrl | None = None
+    dashboard_bind: Annotated[str, Field(pattern=r":\d{1,5}$")] | None = None
+    dashboard_url: WebUrl | None = None
     handlers: list[str] = Field(default_factory=list)
     workers: PositiveInt = 3
     retry_delays: list[NonNegativeFloat] = Field(
@@ -41,10 +44,24 @@ class Settings(Section):
     handler_timeout_seconds: Seconds = 60
     timezone: ZoneInfo = Field(default_factory=tzlocal.get_localzone)
     reconcile_at: time = Field(time(3), strict=False)
+    retention_days: PositiveInt = 90
+    keep_records: list[str] = Field(
+        default=["account", "customer", "plan", "price", "product", "subscription"]
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+    alerts: Alerts = Field(default_factory=Alerts)
     receiver: Receiver = Field(default_factory=Receiver)
     dashboard: Dashboard = Field(default_factory=Dashboard)
     sources: dict[str, Source] = Field(default_factory=dict)
     destinations: dict[str, Destination] = Field(default_factory=dict)
+
+    @property
+    def dashboard_base_url(self) -> str | None:
+        """Where people open the dashboard, without a final slash, if the configuration says."""
+        apart = self.dashboard_bind and local_url(self.dashboard_bind)
+        url = self.dashboard_url or apart or self.public_url
+        return url and url.rstrip("/")
 
     @field_validator("database_url")
     @classmethod
@@ -80,6 +97,13 @@ class Settings(Section):
             if source.renamed_from in self.sources:
                 raise ValueError(f"sources.{name}.renamed_from: that source still exists")
         return self
+
+
+def local_url(bind: str) -> str:
+    host, _, port = bind.strip().rpartition(":")
+    host = host.strip("[]")
+    host = "127.0.0.1" if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"http://{host}:{port}"
 
 
 def current_settings() -> Settings:
