@@ -1,37 +1,86 @@
-"""Starts the long-running roles."""
+"""Starts the long-running roles, and builds them anew for a reload."""
 
-import socket
-import sys
-import traceback
-from threading import Event
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from threading import Event, Thread
 
 import click
 from flask import Flask
 
-from hookkeeper import dashboard
+from hookkeeper import dashboard, logs
+from hookkeeper.app import create_app
+from hookkeeper.cli._preflight import check_in_a_child
 from hookkeeper.cli._shared import opened_app
 from hookkeeper.errors import UserError
-from hookkeeper.jobs import roles, supervisor
-from hookkeeper.jobs.supervisor import Role
-from hookkeeper.processing.registry import Registry
+from hookkeeper.jobs import roles
+from hookkeeper.jobs.scheduler import lookout_role
+from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, stop_with_parent
 from hookkeeper.receiver import server
+from hookkeeper.receiver.server import Listeners
 from hookkeeper.settings import Settings
+from hookkeeper.settings.root import local_url
+from hookkeeper.settings.secrets import secrets_of
 from hookkeeper.store.database import db
+
+_LEAST_GRACE_SECONDS = 30
 
 
 def serve(*, bind: str | None = None, workers: bool = False, scheduler: bool = False) -> None:
     with opened_app() as app:
-        chosen = []
-        if workers:
-            _disconnect()
-            _check_handlers(app.config["SETTINGS"])
-            chosen += roles.worker_roles(app)
-        if scheduler:
-            chosen.append(roles.scheduler_role(app))
-        if bind:
-            chosen.insert(0, _web_role(app, server.listen(bind)))
+        settings: Settings = app.config["SETTINGS"]
         _disconnect()
-    supervisor.supervise(chosen)
+        check_in_a_child(settings, handlers=workers)
+        supervisor = Supervisor()
+        plan = _Plan(settings, _listen(bind, settings) if bind else None, workers, scheduler)
+        crew = plan.crew(app)
+        _disconnect()
+    supervisor.run(crew, plan.reload, plan.close)
+
+
+@dataclass
+class _Plan:
+    started_with: Settings
+    listeners: Listeners | None
+    workers: bool
+    scheduler: bool
+
+    def crew(self, app: Flask) -> Crew:
+        settings: Settings = app.config["SETTINGS"]
+        logs.configure(settings.log_level, settings.log_format, secrets_of(settings))
+        chosen = roles.worker_roles(app) if self.workers else []
+        chosen.append(roles.scheduler_role(app) if self.scheduler else lookout_role(app))
+        for role in chosen:
+            role.run = partial(self._off_the_port, role.run)
+        if self.listeners:
+            chosen.insert(0, Role("web", partial(_run_web, app, self.listeners)))
+        return Crew(chosen, max(_LEAST_GRACE_SECONDS, settings.handler_timeout_seconds + 10))
+
+    def reload(self) -> Crew:
+        app = create_app(self.started_with.path)
+        old, new = _fixed(self.started_with), _fixed(app.config["SETTINGS"])
+        if changed := [key for key, value in new.items() if old.get(key) != value]:
+            raise UserError(f"{changed[0]}: changing this takes a restart.")
+        check_in_a_child(app.config["SETTINGS"], handlers=self.workers)
+        return self.crew(app)
+
+    def close(self) -> None:
+        if self.listeners:
+            self.listeners.close()
+
+    def _off_the_port(self, run: Callable[[Event], None], stopping: Event) -> None:
+        """A worker that finishes a slow handler must not keep connections waiting."""
+        self.close()
+        run(stopping)
+
+
+def _fixed(settings: Settings) -> dict[str, str | None]:
+    """Return what old and new processes cannot differ in while both run."""
+    renames = {f"sources.{n}.renamed_from": s.renamed_from for n, s in settings.sources.items()}
+    fixed = {"database_url": settings.database_url, "dashboard_bind": settings.dashboard_bind}
+    return fixed | {key: old_name for key, old_name in renames.items() if old_name}
 
 
 def _disconnect() -> None:
@@ -40,38 +89,23 @@ def _disconnect() -> None:
     db.engine.dispose()
 
 
-def _web_role(app: Flask, listener: socket.socket) -> Role:
-    settings: Settings = app.config["SETTINGS"]
-    host, port = listener.getsockname()[:2]
-    host = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    url = (settings.public_url or f"http://{host}:{port}").rstrip("/")
-    click.echo(f"Dashboard: {url}/")
+def _listen(bind: str, settings: Settings) -> Listeners:
+    public, apart = server.listen(bind), settings.dashboard_bind
+    listeners = Listeners(public, server.listen(apart, "dashboard_bind") if apart else None)
+    url = (settings.public_url or local_url("{}:{}".format(*public.getsockname()))).rstrip("/")
+    pages = settings.dashboard_base_url or url
+    click.echo(f"Dashboard: {pages}/")
     for name in list(settings.sources)[:10]:
         click.echo(f"Endpoint:  {url}/hooks/{name}")
-    if link := dashboard.first_admin_link(url):
+    if link := dashboard.first_admin_link(pages):
         click.echo(f"Create the first admin with this one-time link: {link}")
-
-    def run(_stopping: Event) -> None:
-        server.run(app, listener, supervisor.stop_with_parent)
-
-    return Role("web", run)
+    return listeners
 
 
-def _check_handlers(settings: Settings) -> None:
-    """Import them in a process of their own, so that workers inherit nothing from them."""
+def _run_web(app: Flask, listeners: Listeners, stopping: Event) -> None:
+    def pass_on_an_early_stop() -> None:
+        stopping.wait()  # Only a signal from before gunicorn took the handler over sets it.
+        os.kill(os.getpid(), signal.SIGTERM)
 
-    def load() -> None:
-        try:
-            Registry.load(settings)
-        except UserError as error:
-            sys.exit(str(error))
-        except BaseException as error:
-            if isinstance(error, ModuleNotFoundError) and error.name in settings.handlers:
-                sys.exit(f"There is no module {error.name} in {settings.path.parent}.")
-            sys.exit(traceback.format_exc())
-
-    check = supervisor.fork.Process(target=load)
-    check.start()
-    check.join()
-    if check.exitcode:
-        raise UserError("handlers: they could not be loaded.")
+    relay = Thread(target=pass_on_an_early_stop, daemon=True)
+    server.run(app, listeners, relay.start, stop_with_parent)

@@ -1,49 +1,112 @@
 """APScheduler calls the chores. The database decides which scheduler gets each turn."""
 
+import time
+from collections.abc import Iterable
+from functools import partial
 from pkgutil import resolve_name
+from threading import Event
+from typing import TYPE_CHECKING, NamedTuple
 
-from apscheduler.schedulers.background import BackgroundScheduler
 from flask import Flask
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import survive
+from hookkeeper.jobs.roles import _announced
+from hookkeeper.jobs.supervisor import Role
 from hookkeeper.settings import Settings
 from hookkeeper.store import processes
 from hookkeeper.store.database import transaction
 
+if TYPE_CHECKING:
+    from apscheduler.schedulers.background import BackgroundScheduler
+
 NIGHTLY = "hookkeeper.reconcile.nightly:submit_due"
-CHORES = {
-    NIGHTLY: 60,
-}
-"""Each takes the settings and the time, does one bounded batch and is safe to run twice."""
+REST_FACTOR = 4
+"""A long chore rests this many times as long as it works, which leaves the rest to the receiver."""
 
 
-def start_scheduler(app: Flask) -> BackgroundScheduler:
+class Chore(NamedTuple):
+    """The function takes the settings and the time, and is safe to run twice.
+
+    It does one bounded batch or, as a generator, yields after each.
+    """
+
+    function: str
+    seconds: int
+    takes_turns: bool = True
+
+
+def _alert_chores(settings: Settings) -> list[Chore]:
+    seconds = settings.alerts.check_seconds
+    return [
+        Chore("hookkeeper.alerts.watch:check", seconds),
+        Chore("hookkeeper.alerts.outbox:send_due", min(seconds, 2), takes_turns=False),
+        Chore("hookkeeper.alerts.lifeline:watch_database", seconds, takes_turns=False),
+    ]
+
+
+def start_scheduler(app: Flask) -> "BackgroundScheduler":
     settings: Settings = app.config["SETTINGS"]
-    scheduler = BackgroundScheduler(
-        timezone=settings.timezone, job_defaults={"misfire_grace_time": None}
-    )
-    now, at = clock.as_datetime(clock.now()), settings.reconcile_at
-    for chore, seconds in CHORES.items():
-        arguments = (app, chore, seconds)
-        scheduler.add_job(_run, "interval", arguments, seconds=seconds, next_run_time=now)
+    chores = [
+        *_alert_chores(settings),
+        Chore(NIGHTLY, 60),
+        Chore("hookkeeper.operations.retention:prune_daily", 600),
+    ]
+    if settings.alerts.heartbeat_url:
+        chores.append(Chore("hookkeeper.alerts.lifeline:beat", settings.alerts.check_seconds))
+    scheduler, at = _start(app, chores), settings.reconcile_at
     # The nightly run is keyed on its date, so it needs no turn. Its chore makes up missed nights.
-    scheduler.add_job(
-        _run, "cron", (app, NIGHTLY), hour=at.hour, minute=at.minute, second=at.second
+    nightly = partial(_run, app, scheduler, Chore(NIGHTLY, 0, takes_turns=False))
+    scheduler.add_job(nightly, "cron", hour=at.hour, minute=at.minute, second=at.second)
+    scheduler.add_job(nightly, "date")
+    return scheduler
+
+
+def lookout_role(app: Flask) -> Role:
+    """Beside web or workers alone, it raises the alerts that a dead scheduler cannot."""
+
+    def run(stopping: Event) -> None:
+        with _announced(app, "lookout"):
+            scheduler = _start(app, _alert_chores(app.config["SETTINGS"]))
+            stopping.wait()
+            scheduler.shutdown()
+
+    return Role("lookout", run)
+
+
+def _start(app: Flask, chores: Iterable[Chore]) -> "BackgroundScheduler":
+    from apscheduler.schedulers.background import BackgroundScheduler
+
+    scheduler = BackgroundScheduler(
+        timezone=app.config["SETTINGS"].timezone, job_defaults={"misfire_grace_time": None}
     )
-    scheduler.add_job(_run, "date", (app, NIGHTLY))
+    now = clock.as_datetime(time.time())
+    for chore in chores:
+        run = partial(_run, app, scheduler, chore)
+        scheduler.add_job(run, "interval", seconds=chore.seconds, next_run_time=now)
     scheduler.start()
     return scheduler
 
 
-def _run(app: Flask, chore: str, seconds: int | None = None) -> None:
+def _run(app: Flask, scheduler: "BackgroundScheduler", chore: Chore) -> None:
     with app.app_context():
         try:
             now = clock.now()
-            if seconds:
+            if chore.takes_turns:
                 with transaction():
-                    if not processes.start_chore(chore, int(now - now % seconds)):
+                    if not processes.start_chore(chore.function, int(now - now % chore.seconds)):
                         return
-            resolve_name(chore)(app.config["SETTINGS"], now)
+            batches = resolve_name(chore.function)(app.config["SETTINGS"], now)
+            for _ in paced(batches or ()):
+                if not scheduler.running:
+                    return
         except Exception as error:
             survive(error)
+
+
+def paced(batches: Iterable[float]) -> Iterable[float]:
+    started = time.monotonic()
+    for progress in batches:
+        yield progress
+        time.sleep(min((time.monotonic() - started) * REST_FACTOR, 1))
+        started = time.monotonic()

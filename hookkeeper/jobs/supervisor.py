@@ -1,4 +1,4 @@
-"""Forks a process for each role, and starts it again if it dies."""
+"""Forks a process for each role, starts it again if it dies, and replaces them all on SIGHUP."""
 
 import gc
 import multiprocessing
@@ -12,9 +12,12 @@ from multiprocessing.process import BaseProcess
 from threading import Event, Thread
 
 from hookkeeper import logs
+from hookkeeper.errors import UserError
 
-GRACE_SECONDS = 30
 _LONGEST_BACKOFF = 4
+_SHORTEST_LIFE = 1
+"""Reloads are this far apart, since gunicorn can miss a signal while it boots."""
+_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
 
 # Forked roles share the imported libraries, which is most of their memory.
 fork = multiprocessing.get_context("fork")
@@ -30,15 +33,71 @@ class Role:
     backoff: float = 0
 
 
-def supervise(roles: Sequence[Role]) -> None:
-    """Return once SIGTERM or SIGINT has come and the roles have finished their work."""
-    stopping = _stop_on(signal.SIGTERM, signal.SIGINT)
-    gc.freeze()  # Otherwise each child's collector writes to, and so copies, the shared pages.
-    while not stopping.is_set():
-        for role in roles:
+@dataclass
+class Crew:
+    """The roles of one configuration."""
+
+    roles: Sequence[Role]
+    grace_seconds: float
+    """How long they get to finish their work before they are killed."""
+
+
+class Supervisor:
+    """Catches signals from its creation on, so that one sent during start-up is not fatal."""
+
+    def __init__(self) -> None:
+        self._stopping = _set_on(signal.SIGTERM, signal.SIGINT)
+        self._reloading = _set_on(signal.SIGHUP)
+        self._leaving: dict[BaseProcess, float] = {}
+
+    def run(self, crew: Crew, reload: Callable[[], Crew], close: Callable[[], None]) -> None:
+        """Return once SIGTERM or SIGINT has come and the roles have finished their work."""
+        gc.freeze()  # Otherwise each child's collector writes to, and so copies, the shared pages.
+        hired_at = time.monotonic()
+        while not self._stopping.is_set():
+            if self._reloading.is_set() and time.monotonic() - hired_at > _SHORTEST_LIFE:
+                self._reloading.clear()
+                crew, hired_at = self._replace(crew, reload), time.monotonic()
+            for role in crew.roles:
+                _keep_alive(role)
+            if self._leaving and not self._see_out():
+                logs.log.info("reloaded")
+            self._stopping.wait(0.1)
+        logs.log.info("stopping")
+        close()
+        self._dismiss(crew)
+        while self._see_out():
+            time.sleep(0.02)
+
+    def _replace(self, old: Crew, reload: Callable[[], Crew]) -> Crew:
+        try:
+            new = reload()
+        except Exception as error:
+            why = {"reason": str(error)} if isinstance(error, UserError) else logs.blame(error)
+            logs.log.error("reload refused, so the old configuration stays", **why)
+            return old
+        for role in new.roles:
             _keep_alive(role)
-        time.sleep(0.1)
-    _stop([role.process for role in roles if role.process])
+        self._dismiss(old)
+        return new
+
+    def _dismiss(self, crew: Crew) -> None:
+        for role in crew.roles:
+            if role.process:
+                role.process.terminate()
+                self._leaving[role.process] = time.monotonic() + crew.grace_seconds
+
+    def _see_out(self) -> bool:
+        """Return whether any dismissed process is still at work."""
+        for process, deadline in list(self._leaving.items()):
+            if not process.is_alive():
+                del self._leaving[process]
+                process.close()
+            elif time.monotonic() > deadline:
+                logs.log.warning("role did not stop in time and was killed", role=process.name)
+                process.kill()
+                process.join()
+        return bool(self._leaving)
 
 
 def stop_with_parent(parent: int) -> None:
@@ -63,12 +122,19 @@ def _keep_alive(role: Role) -> None:
     if role.process is None and now >= role.started_at + role.backoff:
         role.started_at = now
         role.process = fork.Process(target=_play, args=(role, os.getpid()), name=role.name)
-        role.process.start()
+        # Until the child has handlers of its own, ours would swallow a signal meant for it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, _SIGNALS)
+        try:
+            role.process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
 
 
 def _play(role: Role, parent: int) -> None:
-    stopping = _stop_on(signal.SIGTERM)
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches us through the supervisor.
+    stopping = _set_on(signal.SIGTERM)
+    for number in (signal.SIGINT, signal.SIGHUP):  # These reach us through the supervisor.
+        signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
     stop_with_parent(parent)
     try:
         role.run(stopping)
@@ -77,19 +143,9 @@ def _play(role: Role, parent: int) -> None:
         sys.exit(1)
 
 
-def _stop_on(*signals: signal.Signals) -> Event:
-    stopping = Event()
+def _set_on(*signals: signal.Signals) -> Event:
+    received = Event()
     for number in signals:
         # From a thread, since the interrupted code may hold the event's own lock.
-        signal.signal(number, lambda *_: Thread(target=stopping.set).start())
-    return stopping
-
-
-def _stop(processes: list[BaseProcess]) -> None:
-    deadline = time.monotonic() + GRACE_SECONDS
-    for process in processes:
-        process.terminate()
-    for process in processes:
-        process.join(max(0, deadline - time.monotonic()))
-        process.kill()
-        process.join()
+        signal.signal(number, lambda *_: Thread(target=received.set).start())
+    return received

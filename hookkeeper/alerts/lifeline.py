@@ -1,0 +1,61 @@
+"""For when Hookkeeper cannot speak through its database: the heartbeat, and a direct message."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from hookkeeper import logs
+from hookkeeper.alerts import channels, outbox
+from hookkeeper.alerts.channels import Message
+from hookkeeper.settings import Settings
+from hookkeeper.store import probe, processes
+from hookkeeper.store.database import db
+
+_TITLE = "The database is not accepting deliveries"
+
+
+def beat(settings: Settings, now: float) -> None:
+    """Only a scheduler calls this, having just written to the database to take its turn."""
+    import httpx
+
+    if not (url := settings.alerts.heartbeat_url):
+        return
+    if any(process.role == "worker" for process in processes.alive(now)):
+        try:
+            httpx.get(url, timeout=10, follow_redirects=True).raise_for_status()
+        except httpx.HTTPError as error:
+            logs.log.warning("heartbeat was not sent", error=type(error).__name__)
+
+
+@dataclass
+class DatabaseWatch:
+    """Remembers in this process, so each machine reports an outage once."""
+
+    down_since: float | None = None
+    told: set[str] = field(default_factory=set)
+
+    def check(self, settings: Settings, now: float) -> None:
+        if not settings.alerts.notify:
+            return
+        try:
+            probe.write_and_undo()
+        except SQLAlchemyError as error:
+            db.session.remove()
+            self.down_since = self.down_since or now
+            if now - self.down_since >= settings.alerts.steady_seconds:
+                detail = f"Senders are answered 503, and will retry ({type(error).__name__})."
+                untold = set(settings.alerts.notify) - self.told
+                self.told |= self._tell(untold, _TITLE, detail, "failure", settings)
+        else:
+            title, detail = f"Cleared: {_TITLE}", "Deliveries are stored again."
+            self.told -= self._tell(self.told, title, detail, "success", settings)
+            self.down_since = self.down_since if self.told else None
+
+    def _tell(self, urls: set[str], title: str, text: str, tone: str, config: Settings) -> set[str]:
+        """Return the URLs that took it."""
+        body = f"{text}\nOwner: {config.alerts.owner}\n{outbox.link(config, '/readyz')}"
+        message = Message(title, body, tone, f"database-down-{self.down_since or 0:.0f}")
+        return {url for url in urls if channels.send(url, message)}
+
+
+watch_database = DatabaseWatch().check

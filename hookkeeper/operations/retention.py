@@ -1,0 +1,79 @@
+"""Erases what has outlived its retention. Event ids, ledger entries and effect keys stay."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hookkeeper import logs
+from hookkeeper.settings import Settings
+from hookkeeper.store import processes, pruning
+from hookkeeper.store.database import transaction
+from hookkeeper.store.pruning import DAY, WINDOW
+from hookkeeper.store.terms import SEGMENT_EVENTS
+
+_LAST_COMPLETE_PASS = "pruned"
+
+
+def prune_daily(settings: Settings, now: float) -> Iterator[float]:
+    """The chore. A pass that was interrupted starts again, and is quick over what it had done."""
+    if pruning.is_done(_LAST_COMPLETE_PASS, day := int(now // DAY)):
+        return
+    pruner = Pruner(settings, now)
+    yield from pruner.run()
+    with transaction():
+        processes.start_chore(_LAST_COMPLETE_PASS, day)
+    if pruner.payloads or pruner.records:
+        logs.log.info("pruned", payloads=pruner.payloads, records=pruner.records)
+
+
+@dataclass
+class Pruner:
+    settings: Settings
+    now: float
+    payloads: int = 0
+    records: int = 0
+
+    def run(self) -> Iterator[float]:
+        """Yield, after each small batch, the share of the pass that is done."""
+        events, records = pruning.last_id("events"), pruning.last_id("records")
+        latest = max(self._cutoff(name) for name in ("", *self.settings.sources))
+        total = events + records + 1
+        for id in self._prune_events(events, latest):
+            yield id / total
+        for id in self._prune_records(records, latest):
+            yield (events + id) / total
+        for _ in pruning.drop_leftovers(self.now):
+            yield 1
+
+    def _cutoff(self, name: str) -> float:
+        source = self.settings.sources.get(name)
+        return self.now - DAY * ((source and source.retention_days) or self.settings.retention_days)
+
+    def _prune_events(self, last: int, latest: float) -> Iterator[int]:
+        for start in range(0, last + 1, SEGMENT_EVENTS):
+            end = min(start + SEGMENT_EVENTS, last + 1)
+            yield start
+            if not pruning.has_events(start, end, latest):
+                continue
+            for first in range(start, end, WINDOW):
+                # An old dead letter that was closed today keeps its payload for an undo.
+                aged = pruning.finished_events(first, latest, settled_before=self.now - DAY)
+                expired = [e for e in aged if e.received_at < self._cutoff(e.source)]
+                for count in pruning.drop_payloads(expired):
+                    self.payloads += count
+                    yield first
+            for _ in pruning.drop_terms(start // SEGMENT_EVENTS):
+                yield end - 1
+
+    def _prune_records(self, last: int, latest: float) -> Iterator[int]:
+        needed, kept = pruning.objects_still_needed(latest), self.settings.keep_records
+        for first in range(0, last + 1, WINDOW):
+            yield first
+            expired = [
+                (id, updated_at)
+                for id, updated_at, key in pruning.idle_records(first, latest)
+                if updated_at < self._cutoff(key.source)
+                and not (key in needed or key.type in kept or "*" in kept)
+            ]
+            for count in pruning.blank_records(expired):
+                self.records += count
+                yield first

@@ -1,0 +1,66 @@
+"""Recognises an erased person in any text, without keeping who they were."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from hookkeeper import clock
+from hookkeeper.store import sql
+from hookkeeper.text import short_hash
+
+# An apostrophe or a dot counts inside an address, but not as the quote or full stop around it.
+_EMAIL = re.compile(r"\b\w[\w.+'-]{0,63}+@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
+_ID = re.compile(r"\w+(?:-\w+)*")
+_JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+
+
+class _Row(NamedTuple):
+    fingerprint: int
+    length: int
+    at: float
+
+
+def is_identifier(text: str) -> bool:
+    return bool(_EMAIL.fullmatch(text) or _ID.fullmatch(text))
+
+
+def canonical(identifier: str) -> str:
+    """Addresses are the same in any case. Ids that differ in case are different people."""
+    return identifier.lower() if "@" in identifier else identifier
+
+
+def decoded(content: bytes | str) -> str:
+    """Undo the escapes of JSON and of forms."""
+    text = content if isinstance(content, str) else content.decode(errors="replace")
+    if "\\" in text:
+        text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
+    return unquote(text)
+
+
+def identifiers_in(text: str) -> set[str]:
+    """Whole ones only: cus_12 is not in cus_123, nor ann@example.com in joann@example.com."""
+    return {*_ID.findall(text), *(_EMAIL.findall(text.lower()) if "@" in text else ())}
+
+
+@dataclass(frozen=True)
+class Erased:
+    fingerprints: frozenset[int]
+    lengths: frozenset[int]
+
+    def mentioned_in(self, content: bytes | str | None) -> bool:
+        if not (self.fingerprints and content):
+            return False
+        words = (word for word in identifiers_in(decoded(content)) if len(word) in self.lengths)
+        return not self.fingerprints.isdisjoint(map(short_hash, words))
+
+
+def load() -> Erased:
+    rows = sql.run("SELECT fingerprint, length FROM erasures")
+    return Erased(frozenset(row[0] for row in rows), frozenset(row[1] for row in rows))
+
+
+def remember(identifiers: Iterable[str]) -> None:
+    rows = [_Row(short_hash(word), len(word), clock.now()) for word in identifiers]
+    sql.insert("erasures", rows, "ON CONFLICT DO NOTHING")

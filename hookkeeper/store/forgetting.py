@@ -1,0 +1,51 @@
+"""Removes what events carried, and keeps their ids. The caller commits."""
+
+from collections.abc import Iterable, Sequence
+
+from hookkeeper.store import events, inbox, interventions, sql
+from hookkeeper.store.states import DISCARDED, DONE, PROCESSING, RECORDED
+from hookkeeper.store.terms import SEGMENT_EVENTS, TermRow
+
+FINISHED = (DONE, RECORDED, DISCARDED)
+
+
+def drop_payloads(event_pks: Iterable[int]) -> None:
+    """Drop bodies and headers, and the attempts with their replies and errors. Lock them first."""
+    given = sql.ids(event_pks)
+    for table in ("payloads", "attempts", "steps"):
+        sql.over(given, f"DELETE FROM {table} WHERE event_pk IN (SELECT id FROM given)")
+
+
+def forget_events(event_pks: Iterable[int | None]) -> set[int]:
+    """Drop payloads in any state, and discard what had not finished.
+
+    Return the events that were left alone because a worker is running them.
+    """
+    wanted = [pk for pk in event_pks if pk is not None]
+    inbox.remove(wanted)  # Before the lock, as a worker that takes events up does.
+    locked = events.lock(wanted)
+    running = {pk for pk, event in locked.items() if event.state == PROCESSING}
+    inbox.add(running)
+    idle = {pk: event for pk, event in locked.items() if pk not in running}
+    interventions.discard({pk: event for pk, event in idle.items() if event.state not in FINISHED})
+    drop_payloads(idle)
+    sql.over(sql.ids(idle), "UPDATE events SET reason = NULL WHERE id IN (SELECT id FROM given)")
+    return running
+
+
+def spent_terms(segment: int) -> list[TermRow]:
+    """Return, in the index's order, a segment's terms whose event has lost its payload."""
+    first = segment * SEGMENT_EVENTS
+    rows = sql.run(
+        """SELECT segment, term, event_pk FROM terms WHERE segment = :segment AND event_pk NOT IN (
+            SELECT event_pk FROM payloads WHERE event_pk >= :first AND event_pk < :end
+        ) ORDER BY term, event_pk""",
+        segment=segment,
+        first=first,
+        end=first + SEGMENT_EVENTS,
+    )
+    return [TermRow(*row) for row in rows]
+
+
+def drop_terms(rows: Sequence[TermRow]) -> None:
+    sql.over(rows, "DELETE FROM terms WHERE (segment, term, event_pk) IN (SELECT * FROM given)")

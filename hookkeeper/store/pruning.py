@@ -1,0 +1,155 @@
+"""Finds what has outlived its retention without a lock, and removes it a little at a time."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from hookkeeper.store import events, forgetting, sql
+from hookkeeper.store.counters import HOUR, MINUTE
+from hookkeeper.store.database import transaction
+from hookkeeper.store.forgetting import FINISHED
+from hookkeeper.store.records import RecordKey
+from hookkeeper.store.states import EVENT_STATES
+
+DAY = 24 * HOUR
+WINDOW = 1024
+"""How many rows one read looks at."""
+_BYTES_AT_ONCE = 256 * 1024
+_ROWS_AT_ONCE = 64
+_KEYS_AT_ONCE = 512
+
+
+class _TallyKey(NamedTuple):
+    span: int
+    metric: str
+    start: int
+    source: str
+    shard: int
+
+
+# The table, its key, what has expired, and after how many days.
+_LEFTOVERS: tuple[tuple[str, Any, str, int], ...] = (
+    ("tallies", _TallyKey, f"span = {HOUR} AND start < :cutoff", 400),
+    ("tallies", _TallyKey, f"span = {MINUTE} AND metric <> 'received' AND start < :cutoff", 2),
+    # The alert about a silent source looks two weeks back, to the minute.
+    ("tallies", _TallyKey, f"span = {MINUTE} AND start < :cutoff", 16),
+    ("tasks", sql.Id, "finished_at < :cutoff", 90),
+    ("alerts", sql.Id, "cleared_at < :cutoff", 400),
+)
+
+
+class Aged(NamedTuple):
+    id: int
+    source: str
+    received_at: float
+    size: int
+
+
+class _Seen(NamedTuple):
+    id: int
+    updated_at: float
+
+
+def last_id(table: str) -> int:
+    return int(sql.run(f"SELECT max(id) FROM {table}")[0][0] or 0)
+
+
+def finished_events(first: int, before: float, settled_before: float) -> list[Aged]:
+    """Return those with a payload, in the window of ids that starts at `first`."""
+    # The "+ 0" and "|| ''" keep planners on the range of ids.
+    rows = sql.run(
+        f"""SELECT id, source, received_at, size FROM events WHERE id >= :first AND id < :end
+        AND received_at + 0 < :before AND changed_at < :settled AND state || '' IN {FINISHED}
+        AND EXISTS (SELECT 1 FROM payloads WHERE event_pk = id) ORDER BY id""",
+        first=first,
+        end=first + WINDOW,
+        before=before,
+        settled=settled_before,
+    )
+    return [Aged(*row) for row in rows]
+
+
+def has_events(first: int, end: int, before: float) -> bool:
+    query = "SELECT 1 FROM events WHERE id >= :first AND id < :end AND received_at + 0 < :before"
+    return bool(sql.run(f"{query} LIMIT 1", first=first, end=end, before=before))
+
+
+def drop_payloads(aged: Sequence[Aged]) -> Iterator[int]:
+    """Yield how many each transaction dropped. An event that was replayed meanwhile stays."""
+    for batch in _small_batches(aged):
+        with transaction():
+            locked = events.lock(batch)
+            finished = [pk for pk, event in locked.items() if event.state in FINISHED]
+            forgetting.drop_payloads(finished)
+        yield len(finished)
+
+
+def drop_terms(segment: int) -> Iterator[None]:
+    for rows in batched(forgetting.spent_terms(segment), _KEYS_AT_ONCE):
+        with transaction():
+            forgetting.drop_terms(rows)
+        yield
+
+
+def objects_still_needed(before: float) -> set[RecordKey]:
+    """Return the objects of old events that may yet be handled, and so may read their record."""
+    states = tuple(state for state in EVENT_STATES if state not in FINISHED)
+    query = f"""SELECT source, object_type, object_id FROM events
+        WHERE state IN {states} AND received_at + 0 < :before"""
+    return {RecordKey(*row) for row in sql.run(query, before=before)}
+
+
+def idle_records(first: int, before: float) -> list[tuple[int, float, RecordKey]]:
+    rows = sql.run(
+        """SELECT id, updated_at, source, type, object_id FROM records
+        WHERE id >= :first AND id < :end AND updated_at + 0 < :before AND data IS NOT NULL""",
+        first=first,
+        end=first + WINDOW,
+        before=before,
+    )
+    return [(id, updated_at, RecordKey(*key)) for id, updated_at, *key in rows]
+
+
+def blank_records(seen: Sequence[tuple[int, float]]) -> Iterator[int]:
+    """Their status and time stay, so that older state still cannot replace newer."""
+    for batch in batched([_Seen(*row) for row in seen], _ROWS_AT_ONCE):
+        with transaction():
+            blanked = sql.over(
+                batch,
+                """UPDATE records SET data = NULL, url = NULL FROM given
+                WHERE records.id = given.id AND records.updated_at + 0 = given.updated_at
+                RETURNING 1""",
+            )
+        yield len(blanked)
+
+
+def drop_leftovers(now: float) -> Iterator[None]:
+    for table, key_type, expired, days in _LEFTOVERS:
+        key = ", ".join(key_type._fields)
+        rows = sql.run(f"SELECT {key} FROM {table} WHERE {expired}", cutoff=int(now - days * DAY))
+        for batch in batched([key_type(*row) for row in rows], _KEYS_AT_ONCE):
+            with transaction():
+                sql.over(batch, f"DELETE FROM {table} WHERE ({key}) IN (SELECT * FROM given)")
+            yield
+
+
+def is_done(name: str, period: int) -> bool:
+    query = "SELECT 1 FROM chore_runs WHERE name = :name AND period >= :period"
+    return bool(sql.run(query, name=name, period=period))
+
+
+def batched(items: Sequence[Any], size: int) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def _small_batches(aged: Sequence[Aged]) -> Iterator[list[int]]:
+    batch, size = [], 0
+    for event in aged:
+        batch.append(event.id)
+        if (size := size + event.size) >= _BYTES_AT_ONCE or len(batch) == _ROWS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
