@@ -16,10 +16,16 @@ if TYPE_CHECKING:
 __all__ = ["ApiError", "ApiOptions", "Unavailable", "check", "connect"]
 
 _CLASSES = {
+    "github": "github:GitHubApi",
+    "paddle": "rest:PaddleApi",
+    "paypal": "paypal:PayPalApi",
+    "shopify": "shopify:ShopifyApi",
+    "square": "rest:SquareApi",
     "stripe": "stripe:StripeApi",
 }
 _REQUIRED = {"github": "hook", "paypal": "client_id"}
-_PARTICULAR = {"accounts": "stripe", "hook": "github", "client_id": "paypal"}
+_PARTICULAR = {"accounts": "stripe", "hook": "github"}
+_DESCRIBED = "rest:RestApi"
 
 
 def check(provider_name: str, options: ApiOptions) -> None:
@@ -27,14 +33,17 @@ def check(provider_name: str, options: ApiOptions) -> None:
     for key, owner in _PARTICULAR.items():
         if getattr(options, key) and provider_name != owner:
             raise ValueError(f"`api.{key}` is only for the provider {owner}")
-    if _is_described(options):
-        return
-    if provider_name not in _CLASSES:
+    if options.events or options.objects:
+        if not _CLASSES.get(provider_name, _DESCRIBED).startswith("rest:"):
+            raise ValueError(f"`api.events` and `api.objects` are built in for {provider_name}")
+    elif provider_name not in _CLASSES:
         raise ValueError(
             f"`api_key` needs `api.events` or `api.objects` to describe {provider_name}'s lists"
         )
     if (required := _REQUIRED.get(provider_name)) and not getattr(options, required):
         raise ValueError(f"`api_key` needs `api.{required}` for the provider {provider_name}")
+    if (options.hook or "").endswith("app/hook") and not options.client_id:
+        raise ValueError("an app's hook needs `api.client_id`")
 
 
 def connect(
@@ -42,12 +51,8 @@ def connect(
 ) -> "Api":
     """Make no request yet. Raise ValueError if a key is missing."""
     check(provider_name, options)
-    module, name = _CLASSES[provider_name].split(":")
+    module, name = _CLASSES.get(provider_name, _DESCRIBED).split(":")
     api: Api = getattr(import_module(f"{__name__}.{module}"), name)(
         provider, api_key, api_base, options
     )
     return api
-
-
-def _is_described(options: ApiOptions) -> bool:
-    return bool(options.events or options.objects)

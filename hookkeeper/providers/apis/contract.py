@@ -1,5 +1,6 @@
 """What Hookkeeper asks of a provider's API."""
 
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
@@ -8,12 +9,16 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from hookkeeper.providers.apis.client import Answer, Call, Client
+from hookkeeper.providers.apis.client import Answer, Call, Client, describe
 from hookkeeper.providers.apis.errors import ApiError
-from hookkeeper.providers.apis.options import ApiOptions
+from hookkeeper.providers.apis.options import ApiOptions, Listing
+from hookkeeper.providers.apis.paging import walk
+from hookkeeper.providers.apis.values import as_text, dig
 from hookkeeper.providers.contract import Headers, Provider, Snapshot
+from hookkeeper.providers.money import from_decimal
 
 DAY = 86_400
+Json = dict[str, Any]
 Item = TypeVar("Item")
 
 
@@ -50,7 +55,7 @@ class ListedEvent:
     """The id under which its webhook would have been stored."""
     type: str
     created_at: float
-    item: dict[str, Any]
+    item: Json
     alias: str | None = None
     """Another id under which it may have been stored."""
 
@@ -67,12 +72,13 @@ class Delivery:
 class Facts:
     """An object in the form in which it is compared, whichever shape it came in."""
 
-    fields: dict[str, Any]
+    fields: Json
     """The fields that matter. One that the object does not have is left out."""
     created_at: float | None = None
     amount: int | None = None
     """In the currency's ISO 4217 minor units."""
     currency: str | None = None
+    updated_at: float | None = None
 
 
 class Api:
@@ -86,8 +92,9 @@ class Api:
     object_types: Sequence[str] = ()
     unlisted_types: Sequence[str] = ()
     """Those of the object types that can only be fetched by id."""
-    object_retention: float | None = None
-    """Past this age, the provider may deny an object that exists."""
+    money_fields: frozenset[str] = frozenset()
+    gives_some_fields = False
+    """Whether the API's objects have only some of the fields that webhooks carry."""
 
     def __init__(self, provider: Provider, key: str, base: str | None, options: ApiOptions) -> None:
         self.provider = provider
@@ -127,6 +134,22 @@ class Api:
         """Return what is sent to the endpoint whose URL ends in the path, if that can be told."""
         return None
 
+    def endpoints(self, listing: Listing, call: Call, url_at: str, path: str) -> list[Json]:
+        """Return this source's items in a list of webhook endpoints."""
+
+        def is_ours(endpoint: Json) -> bool:
+            if self.options.endpoint_id:
+                return endpoint.get("id") == self.options.endpoint_id
+            return str(dig(endpoint, url_at)).partition("?")[0].rstrip("/").endswith(path)
+
+        try:
+            pages = walk(self.client, listing, call, None)
+            return [endpoint for page in pages for endpoint in page.items if is_ours(endpoint)]
+        except ApiError as error:
+            if error.status in (400, 403, 404):  # A restricted key need not see endpoints.
+                return []
+            raise
+
     def accounts(self) -> Sequence[str | None]:
         """None stands for the key's own account."""
         return (None,)
@@ -141,16 +164,25 @@ class Api:
         """Yield at least the events in [start, end), in any order."""
         raise ApiError(f"{self.provider.title} does not list its events.")
 
-    def listed(self, payload: dict[str, Any], own_id: str, created_at: float) -> ListedEvent:
+    def listed(self, payload: Json, own_id: str, created_at: float) -> ListedEvent:
         """Name a listed payload as the receiver would name it."""
         identity = self.provider.identify(payload, {}, b"")
         event_id = identity.event_id or own_id
         alias = None if own_id == event_id else own_id
         return ListedEvent(event_id, identity.type, created_at, payload, alias)
 
-    def delivery(self, item: dict[str, Any]) -> Delivery:
+    def delivery(self, item: Json) -> Delivery:
         """Return the webhook that a listed event's item stands for."""
         return Delivery(msgspec.json.encode(item))
+
+    def mentions(self, item: Json) -> Sequence[str]:
+        """Return the ids of the objects that may have changed along with a listed event."""
+        id = self.provider.identify(item, {}, b"").object_id
+        return (id,) if id else ()
+
+    def object_horizon(self) -> float:
+        """Return the creation time before which the provider hides objects from this key."""
+        return 0
 
     def list_objects(
         self, type: str, account: str | None, start: float, end: float, cursor: str | None = None
@@ -168,15 +200,34 @@ class Api:
         """
         raise ApiError(f"{self.provider.title} cannot be asked for a {wanted.type}.")
 
-    def facts(self, type: str, data: dict[str, Any]) -> Facts:
+    def retrieve(
+        self, call: Call, id: str, gone: Sequence[str] | None, item_at: str = "", id_at: str = "id"
+    ) -> tuple[Json | None, float]:
+        """Return an object, or None if it is gone, and when the request began.
+
+        `gone` holds the provider's error codes for that. A 404 without one comes from a wrong
+        address or a proxy, and proves nothing.
+        """
+        try:
+            answer = self.client.send(call)
+        except ApiError as error:
+            if error.status not in (404, 410) or (gone and error.code not in gone):
+                raise
+            return None, error.started_at
+        data = dig(answer.data, item_at)
+        if as_text(dig(data, id_at)) != id:
+            raise ApiError(f"{describe(answer)} with something other than that object.")
+        return data, answer.started_at
+
+    def facts(self, type: str, data: Json) -> Facts:
         """Never raises, whatever shape the data has."""
         return Facts({})
 
     def money(self, type: str, field: str, value: Any, currency: str) -> int | None:
         """Return a compared field in ISO 4217 minor units, or None if it is not money."""
-        return None
+        return from_decimal(value, currency)[0] if field in self.money_fields else None
 
-    def announces(self, type: str, data: dict[str, Any]) -> Sequence[str] | None:
+    def announces(self, type: str, data: Json) -> Sequence[str] | None:
         """Return the event types of which one tells that an object reached this state."""
         return None
 
@@ -190,6 +241,10 @@ def segment(id: str) -> str:
     if not id.strip("."):
         raise ApiError("An object without an id cannot be fetched.")
     return quote(id, safe="", errors="replace")
+
+
+def basic(credentials: str) -> str:
+    return f"Basic {b64encode(credentials.encode()).decode()}"
 
 
 def _is_loopback(base: str) -> bool:

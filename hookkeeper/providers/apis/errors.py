@@ -27,3 +27,7 @@ class Unavailable(ApiError):
 
 class WrongKey(ApiError):
     """The key works, but for other data than the source receives."""
+
+
+class Unconfirmed(ApiError):
+    """The provider does not show an object, but is known to hide such objects while they exist."""

@@ -103,10 +103,10 @@ class ApiOptions(_Table):
 
     accounts: list[str] | Literal["all"] = []
     """Stripe: the connected accounts that this source receives events for."""
-    hook: str | None = Field(None, pattern=r"^/?(repos/[\w.-]+|orgs)/[\w.-]+/hooks/\d+$")
-    """GitHub: as in `repos/OWNER/NAME/hooks/123` or `orgs/NAME/hooks/123`."""
+    hook: str | None = Field(None, pattern=r"^/?((repos/[\w.-]+|orgs)/[\w.-]+/hooks/\d+|app/hook)$")
+    """GitHub: `repos/OWNER/NAME/hooks/123`, `orgs/NAME/hooks/123` or `app/hook`."""
     client_id: str | None = None
-    """PayPal: the app whose secret is the source's `api_key`."""
+    """PayPal and GitHub apps: the app whose secret or private key is the source's `api_key`."""
 
     auth: Auth = Auth()
     headers: dict[str, str] = Field({}, repr=False)

@@ -36,6 +36,10 @@ _NOT_IN_WILDCARD = (
     "reporting.report_type.updated",
     "treasury.*",
 )
+_MENTIONS = (
+    "related_object.id",
+    *(f"data.object.{name}" for name in ("id", "charge", "latest_charge", "payment_intent")),
+)
 _OBJECT_URL = re.compile(r"/v[12](/\w[\w.-]*)+(\?[\w=&%\[\].-]*)?", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\w./-]+", re.ASCII)
 
@@ -99,27 +103,15 @@ class StripeApi(Api):
         )
 
     def _endpoints(self, listing: Listing, url_at: str, path: str) -> list[dict[str, Any]]:
-        def is_ours(endpoint: dict[str, Any]) -> bool:
-            if self.options.endpoint_id:
-                return endpoint.get("id") == self.options.endpoint_id
-            return urlsplit(dig(endpoint, url_at) or "").path.rstrip("/").endswith(path)
-
-        try:
-            return [endpoint for endpoint in self._all(listing) if is_ours(endpoint)]
-        except ApiError as error:
-            if error.status in (400, 403, 404):  # A restricted key need not see endpoints.
-                return []
-            raise
+        call = first_call(listing, headers=self._headers(listing.path, None))
+        return self.endpoints(listing, call, url_at, path)
 
     def accounts(self) -> Sequence[str | None]:
-        if self.options.accounts == "all":
-            return [str(account["id"]) for account in self._all(_listing("/v1/accounts"))]
-        return self.options.accounts or (None,)
-
-    def _all(self, listing: Listing) -> Iterator[dict[str, Any]]:
-        call = first_call(listing, headers=self._headers(listing.path, None))
-        for page in walk(self.client, listing, call, None):
-            yield from page.items
+        if self.options.accounts != "all":
+            return self.options.accounts or (None,)
+        listing = _listing("/v1/accounts")
+        pages = walk(self.client, listing, first_call(listing), None)
+        return [str(account.get("id")) for page in pages for account in page.items]
 
     def feeds(self, types: Sequence[str], accounts: Sequence[str | None]) -> Sequence[Feed]:
         names = sorted({THIN if t.startswith(_THIN_PREFIXES) else "events" for t in types})
@@ -141,6 +133,10 @@ class StripeApi(Api):
             field = "context" if feed.name == THIN else "account"
             item[field] = item.get(field) or feed.account
         return self.listed(item, *identified(listing, item))
+
+    def mentions(self, item: dict[str, Any]) -> Sequence[str]:
+        ids = (as_text(dig(item, path)) for path in _MENTIONS)
+        return [id for id in ids if id]
 
     def list_objects(
         self, type: str, account: str | None, start: float, end: float, cursor: str | None = None
@@ -164,16 +160,8 @@ class StripeApi(Api):
         resource = RESOURCES.get(wanted.type)
         path = f"/v1/{resource.path}/{segment(wanted.id)}" if resource else str(wanted.url)
         call = Call(path, headers=self._headers(path, wanted.account, api_version))
-        try:
-            answer = self.client.send(call)
-        except ApiError as error:
-            # Any other 404 comes from a wrong address or a proxy, and proves nothing.
-            if error.status != 404 or error.code not in ("resource_missing", "not_found"):
-                raise
-            return _state(wanted.type, wanted.id, wanted.account, None, error.started_at)
-        if dig(answer.data, "id", wanted.id) != wanted.id or not isinstance(answer.data, dict):
-            raise ApiError(f"GET {path} answered with something other than that object.")
-        return _state(wanted.type, wanted.id, wanted.account, answer.data, answer.started_at)
+        data, started_at = self.retrieve(call, wanted.id, ("resource_missing", "not_found"))
+        return _state(wanted.type, wanted.id, wanted.account, data, started_at)
 
     def _headers(
         self, path: str, account: str | None, version: str | None = None

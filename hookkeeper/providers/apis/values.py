@@ -27,6 +27,12 @@ def dig(value: Any, path: str | None, default: Any = None) -> Any:
     return default if value is ABSENT else value
 
 
+def picked(data: Any, /, **paths: str) -> dict[str, Any]:
+    """Return the value at each path under its name, leaving out those that are absent."""
+    values = {name: dig(data, path, ABSENT) for name, path in paths.items()}
+    return {name: value for name, value in values.items() if value is not ABSENT}
+
+
 def placed(tree: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
     """Return a copy of the tree that has the value at a dotted path."""
     name, _, rest = path.partition(".")
