@@ -1,10 +1,53 @@
 """`[sources.NAME.reconcile]`"""
 
-from pydantic import NonNegativeFloat
+from typing import Annotated, Self
 
-from hookkeeper.settings.section import Section
+from pydantic import AwareDatetime, Field, NonNegativeFloat, field_validator, model_validator
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from hookkeeper.settings.section import Filled, Name, Section
+
+
+class Table(Section):
+    """A query on the application's own database, whose rows should match the provider's."""
+
+    object: Filled
+    database_url: str
+    query: Filled
+    name: Name | None = None
+    statuses: list[Filled] | None = None
+    """Only the objects in one of these statuses need a row."""
+
+    def needs_row(self, status: str | None) -> bool:
+        return self.statuses is None or status in self.statuses
+
+    @property
+    def label(self) -> str:
+        return self.name or self.object
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_a_url(cls, value: str) -> str:
+        try:
+            make_url(value)
+        except (ArgumentError, ValueError):
+            raise ValueError("must be a SQLAlchemy URL, such as postgresql://HOST/NAME") from None
+        return value
 
 
 class Reconcile(Section):
-    events: list[str] | None = None
+    events: list[Filled] | None = None
+    objects: list[Filled] | None = None
+    tables: list[Table] = Field(default_factory=list)
     settle_seconds: NonNegativeFloat = 900
+    start_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
+    """Replaces the source's first delivery as the start of what is compared."""
+    lookback_days: Annotated[float, Field(gt=0)] | None = None
+    """Leaves out the objects that were neither created nor heard of in this time."""
+
+    @model_validator(mode="after")
+    def _tables_can_be_told_apart(self) -> Self:
+        if len({table.label for table in self.tables}) < len(self.tables):
+            raise ValueError("tables: two tables of one object each need their own `name`")
+        return self

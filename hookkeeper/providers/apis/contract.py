@@ -1,7 +1,7 @@
 """What Hookkeeper asks of a provider's API."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -58,6 +58,8 @@ class ListedEvent:
     item: Json
     alias: str | None = None
     """Another id under which it may have been stored."""
+    amount: int | None = None
+    currency: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,8 +152,8 @@ class Api:
                 return []
             raise
 
-    def accounts(self) -> Sequence[str | None]:
-        """None stands for the key's own account."""
+    def accounts(self, seen: Collection[str | None] = ()) -> Sequence[str | None]:
+        """Return the accounts to list, given those that events came from. None is the key's own."""
         return (None,)
 
     def feeds(self, types: Sequence[str], accounts: Sequence[str | None]) -> Sequence[Feed]:
@@ -166,10 +168,10 @@ class Api:
 
     def listed(self, payload: Json, own_id: str, created_at: float) -> ListedEvent:
         """Name a listed payload as the receiver would name it."""
-        identity = self.provider.identify(payload, {}, b"")
-        event_id = identity.event_id or own_id
+        it = self.provider.identify(payload, {}, b"")
+        event_id = it.event_id or own_id
         alias = None if own_id == event_id else own_id
-        return ListedEvent(event_id, identity.type, created_at, payload, alias)
+        return ListedEvent(event_id, it.type, created_at, payload, alias, it.amount, it.currency)
 
     def delivery(self, item: Json) -> Delivery:
         """Return the webhook that a listed event's item stands for."""
@@ -227,8 +229,8 @@ class Api:
         """Return a compared field in ISO 4217 minor units, or None if it is not money."""
         return from_decimal(value, currency)[0] if field in self.money_fields else None
 
-    def announces(self, type: str, data: Json) -> Sequence[str] | None:
-        """Return the event types of which one tells that an object reached this state."""
+    def announces(self, type: str, data: Json | None) -> Sequence[str] | None:
+        """Return the event types of which one tells that an object reached this state, or any."""
         return None
 
     def dashboard_url(self, type: str, id: str, account: str | None = None) -> str | None:

@@ -31,3 +31,9 @@ class WrongKey(ApiError):
 
 class Unconfirmed(ApiError):
     """The provider does not show an object, but is known to hide such objects while they exist."""
+
+
+def stops_the_run(error: ApiError) -> bool:
+    """Whether every other call to this provider would fail in the same way."""
+    unreachable = isinstance(error, Unavailable) and error.status is None
+    return unreachable or isinstance(error, WrongKey) or error.status in (401, 429)

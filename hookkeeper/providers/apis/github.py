@@ -95,9 +95,9 @@ class GitHubApi(Api):
             yield Page(events, page.cursor)
 
     def delivery(self, item: dict[str, Any]) -> Delivery:
-        answer = self.client.send(Call(f"/{self._hook}/deliveries/{segment(str(item.get('id')))}"))
-        payload = dig(answer.data, "request.payload")
-        if payload is None:
+        id = str(item.get("id"))
+        whole, _ = self.retrieve(Call(f"/{self._hook}/deliveries/{segment(id)}"), id, None)
+        if (payload := dig(whole, "request.payload")) is None:
             raise Unconfirmed("GitHub did not keep this delivery's payload.")
         headers = {
             "content-type": "application/json",

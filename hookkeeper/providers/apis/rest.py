@@ -73,7 +73,8 @@ class RestApi(Api):
         identity = self.provider.identify(dig(item, listing.payload), headers, b"")
         if identity.event_id is None:
             raise ApiError(f"An item of {listing.path} lacks the id that its webhook would have.")
-        return ListedEvent(identity.event_id, identity.type, created_at, item)
+        money = identity.amount, identity.currency
+        return ListedEvent(identity.event_id, identity.type, created_at, item, None, *money)
 
     def delivery(self, item: dict[str, Any]) -> Delivery:
         listing = self._events

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -106,12 +106,13 @@ class StripeApi(Api):
         call = first_call(listing, headers=self._headers(listing.path, None))
         return self.endpoints(listing, call, url_at, path)
 
-    def accounts(self) -> Sequence[str | None]:
+    def accounts(self, seen: Collection[str | None] = ()) -> Sequence[str | None]:
         if self.options.accounts != "all":
-            return self.options.accounts or (None,)
+            return self.options.accounts or sorted(seen, key=str) or (None,)
         listing = _listing("/v1/accounts")
         pages = walk(self.client, listing, first_call(listing), None)
-        return [str(account.get("id")) for page in pages for account in page.items]
+        connected = [str(account.get("id")) for page in pages for account in page.items]
+        return [None, *connected] if None in seen else connected
 
     def feeds(self, types: Sequence[str], accounts: Sequence[str | None]) -> Sequence[Feed]:
         names = sorted({THIN if t.startswith(_THIN_PREFIXES) else "events" for t in types})
@@ -184,7 +185,7 @@ class StripeApi(Api):
     def money(self, type: str, field: str, value: Any, currency: str) -> int | None:
         return stripe_objects.money(value, currency) if field in MONEY_FIELDS else None
 
-    def announces(self, type: str, data: dict[str, Any]) -> Sequence[str] | None:
+    def announces(self, type: str, data: dict[str, Any] | None) -> Sequence[str] | None:
         return stripe_objects.announces(type, data)
 
     def dashboard_url(self, type: str, id: str, account: str | None = None) -> str | None:

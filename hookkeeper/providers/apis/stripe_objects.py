@@ -143,8 +143,10 @@ def _subscription_item(item: Any) -> str:
     return f"{dig(item, 'quantity') or 1} x {price}"
 
 
-def announces(type: str, data: dict[str, Any]) -> Sequence[str] | None:
+def announces(type: str, data: dict[str, Any] | None) -> Sequence[str] | None:
     if type not in RESOURCES:
         return None
     events = RESOURCES[type].events
+    if data is None:
+        return " ".join(events.values()).split()
     return events.get(as_text(data.get("status")), events[None]).split()

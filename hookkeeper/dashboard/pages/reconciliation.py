@@ -1,0 +1,183 @@
+"""The morning review: today's verdict, a calendar for each source, reports and differences."""
+
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import Any
+
+from flask import (
+    Blueprint,
+    flash,
+    make_response,
+    redirect,
+    render_template,
+    request,
+    url_for,
+)
+from flask.typing import ResponseReturnValue
+from sqlalchemy import ColumnElement
+
+from hookkeeper.dashboard.access import actor, requires
+from hookkeeper.dashboard.api.base import found
+from hookkeeper.dashboard.downloads import csv_response
+from hookkeeper.errors import UserError
+from hookkeeper.reconcile import days, decisions, export, requests, resolving
+from hookkeeper.reconcile.report import Report, explain, masked_sides, state_of
+from hookkeeper.reconcile.work import api_of
+from hookkeeper.settings import Source
+from hookkeeper.store import diffs, holdings, records, runs
+from hookkeeper.store.records import RecordKey
+from hookkeeper.store.tables.reconciliation import Diff, Run
+
+blueprint = Blueprint("reconciliation", __name__, url_prefix="/reconciliation")
+_PAGE, _WEEKS = 100, 5
+_DONE = {"assign": "Assigned.", "note": "The note was added.", "accept": "Accepted."}
+
+
+@blueprint.context_processor
+def _helpers() -> dict[str, Any]:
+    return {"explain": explain, "sides_of": masked_sides, "state_of": state_of}
+
+
+@blueprint.get("")
+@requires("viewer")
+def review() -> str:
+    today, sources = days.today(), days.sources()
+    last = min(_date(request.args["until"]), today) if request.args.get("until") else today
+    first = last - timedelta(days=last.weekday(), weeks=_WEEKS - 1)
+    calendars = [days.between(source, first, last) for source in sources]
+    todays = [c[-1] for c in calendars] if last == today else [days.of(s, today) for s in sources]
+    latest = [runs.latest(source.name) for source in sources]
+    return render_template(
+        "reconciliation/review.html",
+        verdict=days.verdict(todays),
+        sources=list(zip(todays, calendars, [r and Report(r) for r in latest], strict=True)),
+        earlier=max(first - timedelta(days=1), days.EARLIEST),
+        in_question=diffs.amounts(diffs.IS_OPEN),
+        **_listing(diffs.IS_OPEN),
+    )
+
+
+@blueprint.get("/days/<source>/<day>")
+@requires("viewer")
+def day(source: str, day: str) -> str:
+    reviewed = days.of(_source(source), _date(day))
+    ids = [run.id for run in reviewed.runs] or [0]
+    return _report_page(reviewed.run, reviewed, diffs.of_runs(source, ids[0], ids[-1]))
+
+
+@blueprint.get("/runs/<int:run_id>")
+@requires("viewer")
+def report(run_id: int) -> str:
+    run = found(runs.get(run_id), "run")
+    source = days.source_named(run.source)
+    reviewed = days.of(source, date.fromisoformat(run.day)) if source else None
+    return _report_page(run, reviewed, diffs.of_runs(run.source, run.id, run.id))
+
+
+def _report_page(run: Run | None, reviewed: days.Day | None, where: ColumnElement[bool]) -> str:
+    return render_template(
+        "reconciliation/report.html", report=run and Report(run), day=reviewed, **_listing(where)
+    )
+
+
+@blueprint.get("/runs/<int:run_id>/progress")
+@requires("viewer")
+def progress(run_id: int) -> ResponseReturnValue:
+    report = Report(found(runs.get(run_id), "run"))
+    response = make_response(render_template("reconciliation/progress.html", report=report))
+    if not report.running:
+        response.headers["HX-Refresh"] = "true"
+    return response
+
+
+@blueprint.get("/runs/<int:run_id>/csv")
+@requires("viewer")
+def download(run_id: int) -> ResponseReturnValue:
+    report = Report(found(runs.get(run_id), "run"))
+    return csv_response(report.file_name, export.COLUMNS, export.rows(report))
+
+
+@blueprint.post("/sources/<source>/run")
+@requires("operator")
+def start(source: str) -> ResponseReturnValue:
+    return redirect(url_for(".report", run_id=requests.start(_source(source), actor()).id), 303)
+
+
+@blueprint.post("/runs/<int:run_id>/cancel")
+@requires("operator")
+def cancel(run_id: int) -> ResponseReturnValue:
+    try:
+        requests.cancel(found(runs.get(run_id), "run"), actor())
+    except UserError as error:
+        flash(str(error), "warning")
+    return redirect(url_for(".report", run_id=run_id), 303)
+
+
+@blueprint.post("/days/<source>/<day>/sign-off")
+@requires("operator")
+def sign_off(source: str, day: str) -> ResponseReturnValue:
+    try:
+        decisions.sign_off(_source(source), _date(day), actor(), request.form.get("note", ""))
+    except UserError as error:
+        flash(str(error), "error")
+    return redirect(url_for(".day", source=source, day=day), 303)
+
+
+@blueprint.get("/diffs/<int:number>")
+@requires("viewer")
+def diff(number: int) -> str:
+    resolving.close_finished_events()
+    diff = found(diffs.get(number), "difference")
+    key = RecordKey(diff.source, diff.object_type or "", diff.object_id or "")
+    return render_template(
+        "reconciliation/diff.html",
+        diff=diff,
+        history=diffs.remarks([diff.id]),
+        events=holdings.events_about(diff.source, [diff.object_id], 0)[-10:]
+        if diff.object_id
+        else [],
+        has_record=bool(records.read([key])),
+        at_provider=_provider_link(diff),
+    )
+
+
+@blueprint.post("/diffs/<int:number>/<any(recheck, assign, note, accept):action>")
+@requires("operator")
+def decide(number: int, action: str) -> ResponseReturnValue:
+    diff = found(diffs.get(number), "difference")
+    try:
+        decisions.VERBS[action](diff, actor(), request.form.get("text", ""))
+        if action in _DONE or diff.closed_at:
+            flash(_DONE.get(action, "Rechecked: the difference is gone."))
+        else:
+            flash("Rechecked: the difference is still there.", "warning")
+    except UserError as error:
+        flash(str(error), "error")
+    return redirect(url_for(".diff", number=number), 303)
+
+
+def _listing(where: ColumnElement[bool]) -> dict[str, Any]:
+    after = min(max(request.args.get("cursor", 0, int), 0), 10**18)
+    rows = diffs.page(where, after=after, limit=_PAGE + 1)
+    more = rows[_PAGE - 1].id if len(rows) > _PAGE else None
+    return {"diffs": rows[:_PAGE], "diff_count": diffs.count(where), "next_cursor": more}
+
+
+def _provider_link(diff: Diff) -> tuple[str, str] | None:
+    if source := days.source_named(diff.source):
+        type = "event" if diff.against == diffs.EVENTS else diff.type
+        with suppress(UserError), api_of(source) as api:
+            if url := api.dashboard_url(type, diff.subject_id, diff.account):
+                return source.sender.title, url
+    return None
+
+
+def _source(name: str) -> Source:
+    return found(days.source_named(name), "source with an api_key")
+
+
+def _date(text: str) -> date:
+    day = date.min
+    with suppress(ValueError):
+        day = date.fromisoformat(text)
+    return found(day if days.EARLIEST <= day <= days.today() else None, "day")

@@ -1,0 +1,43 @@
+"""Loads an account's objects into records. No handler runs and no difference is reported."""
+
+from collections.abc import Iterator, Sequence
+
+from hookkeeper import clock
+from hookkeeper.errors import UserError
+from hookkeeper.processing import records as merging
+from hookkeeper.processing.registry import Registry
+from hookkeeper.providers.apis.contract import Api
+from hookkeeper.reconcile.objects import Suspect
+from hookkeeper.reconcile.plan import object_types
+from hookkeeper.reconcile.repairs import fetched_state
+from hookkeeper.settings import Source
+from hookkeeper.store import records
+from hookkeeper.store.database import transaction
+
+
+def types_to_load(source: Source, api: Api, asked: Sequence[str]) -> list[str]:
+    listable = [type for type in api.object_types if type not in api.unlisted_types]
+    if not listable:
+        raise UserError(f"{source.sender.title} has no list of objects to import.")
+    if unknown := [type for type in asked if type not in listable]:
+        raise UserError(f"Cannot import {unknown[0]!r}. The choices are: {', '.join(listable)}.")
+    return list(asked) or [t for t in object_types(source, api) if t in listable] or listable
+
+
+def load(source: Source, api: Api, registry: Registry, type: str) -> Iterator[int]:
+    """Yield the size of each page once it is stored."""
+    for account in api.accounts(source.accounts):
+        fetched_at = clock.now()
+        for page in api.list_objects(type, account, api.object_horizon(), fetched_at):
+            listed = {merging.key_of(source.name, state): state for state in page.items}
+            with transaction():
+                ours = records.read(listed, lock=True)
+                states = [
+                    fetched_state(
+                        source.name, api, Suspect(state, fetched_at, False), ours.get(key)
+                    )
+                    for key, state in listed.items()
+                ]
+                merging.apply(states, registry.orders)
+            yield len(listed)
+            fetched_at = clock.now()

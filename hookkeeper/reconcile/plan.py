@@ -1,0 +1,185 @@
+"""Fixes a run's scope and windows, and lays out its parts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from hookkeeper import clock
+from hookkeeper.errors import UserError
+from hookkeeper.processing.registry import Registry
+from hookkeeper.providers import Snapshot
+from hookkeeper.providers.apis.contract import DAY, Api, Feed
+from hookkeeper.providers.apis.errors import ApiError, WrongKey, stops_the_run
+from hookkeeper.reconcile import application, scope
+from hookkeeper.reconcile.application import TableError
+from hookkeeper.reconcile.work import Stage
+from hookkeeper.settings import Source
+from hookkeeper.store import holdings, runs
+from hookkeeper.store.tables.reconciliation import Part, Run
+from hookkeeper.times import describe_range
+
+OVERLAP = 3 * DAY
+"""Each run looks again at the last days' events, in case a list was late or a backup restored."""
+_STRANGERS = 10
+
+
+def origin_of(source: Source) -> float | None:
+    if source.reconcile.start_at:
+        return source.reconcile.start_at.timestamp()
+    earlier = runs.latest_planned(source.name)  # The first event may have been pruned since.
+    known = [at for at in (earlier and earlier.origin, holdings.first_delivery(source.name)) if at]
+    return math.floor(min(known)) if known else None
+
+
+def object_types(source: Source, api: Api) -> list[str]:
+    """Return the types whose records are compared."""
+    asked = source.reconcile.objects
+    if asked is None:
+        described = source.api.objects or not api.feeds(["*"], [None])
+        asked = list(api.object_types) if described else []
+    listable = [type for type in api.object_types if type not in api.unlisted_types]
+    for key, types, choices in (
+        ("objects", asked, api.object_types),
+        ("tables", [table.object for table in source.reconcile.tables], listable),
+    ):
+        if unknown := [type for type in types if type not in choices]:
+            raise UserError(
+                f"sources.{source.name}.reconcile.{key}: cannot compare {unknown[0]!r}. "
+                f"The choices are: {', '.join(choices) or 'none'}."
+            )
+    return list(dict.fromkeys(asked))
+
+
+@dataclass
+class Plan:
+    """Made without a write, since it asks the provider."""
+
+    source: Source
+    api: Api
+    registry: Registry
+    asked_since: float | None
+    asked_until: float | None
+    gaps: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        source, self.now = self.source, clock.now()
+        self.origin = origin_of(source)
+        self.until = min(self.asked_until or math.inf, self.now - source.reconcile.settle_seconds)
+        self.scope = scope.find(source, self.api, self.registry, runs.latest_planned(source.name))
+        self.scope.objects = object_types(source, self.api)
+        self.lists_events = bool(self.api.feeds(["*"], [None]))
+        if self.origin is None and self.asked_since is None:
+            self.gaps.append("Nothing has been delivered yet, so there is no history to compare.")
+        start = self.origin or self.until if self.asked_since is None else self.asked_since
+        self.since = self._events_start(start)
+        self.objects_since = self._objects_start(start)
+        seen = {account for account, *_ in holdings.delivered(source.name, self.since, self.now)}
+        self.accounts = self.api.accounts(seen | set(source.accounts))
+        self.feeds: Sequence[Feed] = ()
+        if self.scope.types:
+            self.feeds = self.api.feeds(list(self.scope.types), self.accounts)
+        if self.scope.api_version is None:
+            self.scope.api_version = holdings.delivered_version(source.name, self.origin or 0)
+
+    def _events_start(self, start: float) -> float:
+        owed = start
+        if self.asked_since is None and (covered := runs.covered_until(self.source.name)):
+            owed, start = max(start, covered), max(start, covered - OVERLAP)
+        horizon = self.now - (self.api.event_retention or self.now)
+        if owed < horizon:
+            span = self._span(owed, min(horizon, self.until))
+            title = self.source.sender.title
+            self.gaps.append(f"Events {span} were not checked: {title} no longer lists them.")
+        return min(max(start, horizon), self.until)
+
+    def _objects_start(self, start: float) -> float:
+        days = self.source.reconcile.lookback_days
+        self.heard_since = self.now - days * DAY if days else 0
+        if self.asked_since is None:
+            start = max(start, self.heard_since)
+        compares = self.scope.objects or self.source.reconcile.tables
+        if compares and (horizon := self.api.object_horizon()):
+            said = f"Objects created {self._span(None, horizon)} are hidden from this API key."
+            hides_what_was_asked = self.asked_since is not None and start < horizon
+            (self.gaps if hides_what_was_asked else self.notes).append(said)
+            start = max(start, horizon)
+        return min(start, self.until)
+
+    def _span(self, since: float | None, until: float) -> str:
+        return describe_range(since, until, self.registry.settings.timezone)
+
+    def look_before_leaping(self) -> None:
+        self._check_key()
+        for table in self.source.reconcile.tables:
+            try:
+                folder = self.registry.settings.path.parent
+                self.scope.columns[table.label] = application.columns(table, folder)
+            except TableError as error:
+                self.gaps.append(f"The table {table.label} was not checked. {error}")
+        if self.lists_events and not self.scope.types:
+            self.gaps.append("No type of event is in scope. Name some in `reconcile.events`.")
+        if not self.scope.enabled:
+            self.gaps.append("The provider has disabled this endpoint and sends nothing to it.")
+        if self.since >= self.until and not self.gaps and self.lists_events:
+            self.notes.append("Everything in the range is newer than settle_seconds.")
+
+    def _check_key(self) -> None:
+        """With another account's key, every object on either side would look missing."""
+        strangers = 0
+        for type in self.scope.objects:
+            for record in holdings.newest_records(self.source.name, type, _STRANGERS):
+                try:
+                    wanted = Snapshot(type, record.object_id, None, account=record.account)
+                    if not self.api.fetch(wanted).deleted:
+                        return
+                    strangers += 1
+                except ApiError as error:
+                    if stops_the_run(error):
+                        raise
+                    break
+        if strangers >= _STRANGERS:
+            raise WrongKey(
+                f"The provider knows none of our {strangers} newest records. "
+                "The API key seems to be for another account."
+            )
+
+    def apply(self, run: Run) -> None:
+        run.origin, run.since, run.until = self.origin, self.since, self.until
+        run.objects_since, run.scope = self.objects_since, self.scope.stored()
+        run.gaps, run.notes = self.gaps, self.notes
+        runs.add(*self._lists(run, self.since, self.objects_since), *self._passes(run))
+
+    def extend(self, run: Run) -> None:
+        """A resumed run also takes in what has happened since it stopped."""
+        if run.until is not None and self.until > run.until:
+            self.scope, start = scope.Scope.of(run), max(run.until, self.origin or 0)
+            runs.add(*self._lists(run, start, start))
+            run.until = self.until
+        runs.reopen_parts(run.id, (Stage.BACKFILL, Stage.REPAIR, Stage.TABLE))
+
+    def _lists(self, run: Run, since: float, objects_since: float) -> Iterator[Part]:
+        for feed in self.feeds if since < self.until else ():
+            yield self._part(run, Stage.EVENTS, feed.name, since, feed.account)
+        tables = [t.object for t in self.source.reconcile.tables if t.label in self.scope.columns]
+        for type in dict.fromkeys(self.scope.objects + tables):
+            if type not in self.api.unlisted_types and objects_since < self.until:
+                for account in self.accounts:
+                    yield self._part(run, Stage.OBJECTS, type, objects_since, account)
+
+    def _passes(self, run: Run) -> Iterator[Part]:
+        if self.feeds:
+            yield self._part(run, Stage.BACKFILL, "events", self.since)
+        for type in self.scope.objects:
+            for account in () if type in self.api.unlisted_types else self.accounts:
+                yield self._part(run, Stage.OLDER, type, self.heard_since, account)
+            yield self._part(run, Stage.SWEEP, type, self.heard_since)
+            yield self._part(run, Stage.REPAIR, type, self.objects_since)
+        for label in self.scope.columns:
+            yield self._part(run, Stage.TABLE, label, self.objects_since)
+
+    def _part(
+        self, run: Run, stage: Stage, subject: str, since: float, account: str | None = None
+    ) -> Part:
+        span = {"since": since, "until": self.until}
+        return Part(run_id=run.id, stage=stage, subject=subject, account=account, **span)

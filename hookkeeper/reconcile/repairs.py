@@ -1,0 +1,121 @@
+"""Confirms that an object differs from its record, then repairs the record and keeps both."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import msgspec
+
+from hookkeeper import clock
+from hookkeeper.processing import records as merging
+from hookkeeper.processing.ordering import Order
+from hookkeeper.providers.apis.contract import Api
+from hookkeeper.reconcile import findings
+from hookkeeper.reconcile.findings import FIELDS_DIFFER, Sides, facts_at_provider, facts_of
+from hookkeeper.reconcile.objects import Fetching, Suspect, suspects_topic, wanted
+from hookkeeper.reconcile.scope import Scope
+from hookkeeper.reconcile.totals import Totals
+from hookkeeper.reconcile.work import Work
+from hookkeeper.store import records, runs
+from hookkeeper.store.diffs import Finding
+from hookkeeper.store.records import RecordKey, RecordState
+from hookkeeper.store.states import HELD, PENDING, PROCESSING
+from hookkeeper.store.tables.reconciliation import Part
+
+_BATCH = 100
+Confirmed = tuple[Suspect, RecordState | None, Finding]
+
+
+def confirm(work: Work, part: Part) -> None:
+    api, source, totals = work.api, work.source.name, Totals(part.totals)
+    fetching, unanswered = Fetching(api), f"unanswered:{part.subject}"
+    with work.saving():
+        runs.move_slips(work.run_id, unanswered, suspects_topic(part.subject))
+    while slips := runs.first_slips(work.run_id, suspects_topic(part.subject), _BATCH):
+        listed = (msgspec.json.decode(body, type=Suspect) for _, body in slips)
+        suspects = {merging.key_of(source, suspect.state): suspect for suspect in listed}
+        before = records.read(suspects)
+        observed_at, failed = _look_again(api, fetching, suspects, before)
+        accounts = {key.object_id: suspect.state.account for key, suspect in suspects.items()}
+        moving = work.motion.moving(accounts, observed_at, (PENDING, PROCESSING, HELD))
+        with work.saving():
+            current, confirmed = records.read(suspects, lock=True), []
+            for key, suspect in suspects.items():
+                theirs, record = facts_at_provider(api, suspect.state), current.get(key)
+                recent = theirs and (theirs.updated_at or 0) >= work.motion.settled_at
+                differs = findings.of_record(api, suspect.state, record)
+                if differs and (key.object_id in moving or recent or record != before.get(key)):
+                    part.deferred += 1
+                    continue
+                if suspect.in_window:
+                    totals.add(part.subject, theirs, facts_of(api, record))
+                confirmed += [(suspect, record, differs)] if differs else []
+            work.report(repair(source, api, work.scope, work.registry.orders, confirmed))
+            runs.remove_slips(id for id, _ in slips)
+            runs.leave([work.slip(unanswered, suspect) for suspect in failed])
+            part.totals = totals.stored()
+    fetching.finish()
+    with work.saving():
+        part.done = True
+
+
+def _look_again(
+    api: Api,
+    fetching: Fetching,
+    suspects: dict[RecordKey, Suspect],
+    ours: Mapping[RecordKey, RecordState],
+) -> tuple[float, list[Suspect]]:
+    """A list can be stale, so nothing of ours is overwritten on its word.
+
+    Return the time by which every state was first seen, and the suspects that got no answer.
+    """
+    observed_at, failed = max(suspect.fetched_at for suspect in suspects.values()), []
+    for key, record in ours.items():
+        suspect, fetched_at = suspects[key], clock.now()
+        if findings.of_record(api, suspect.state, record) is None:
+            continue
+        if (state := fetching.fetch(wanted(record))) is None:
+            failed.append(suspects.pop(key))
+            continue
+        if facts_at_provider(api, state) != facts_at_provider(api, suspect.state):
+            observed_at = clock.now()
+        suspect.state, suspect.fetched_at = state, fetched_at
+    return observed_at, failed
+
+
+def repair(
+    source: str,
+    api: Api,
+    scope: Scope,
+    orders: Mapping[str, Order],
+    confirmed: Sequence[Confirmed],
+) -> list[Finding]:
+    """Write the provider's states, and return the findings with what became of each."""
+    states = [fetched_state(source, api, s, record) for s, record, _ in confirmed]
+    merged = merging.apply(states, orders)
+    outcomes = []
+    for state, (suspect, _, finding) in zip(states, confirmed, strict=True):
+        repaired = findings.of_record(api, suspect.state, merged[state.key]) is None
+        closed = repaired and not _needs_a_handler(api, scope, suspect, finding)
+        outcomes.append(
+            finding._replace(repaired=repaired, closed_at=clock.now() if closed else None)
+        )
+    return outcomes
+
+
+def fetched_state(
+    source: str, api: Api, suspect: Suspect, record: RecordState | None
+) -> RecordState:
+    state = suspect.state
+    if record and findings.is_blank(record):
+        state = replace(state, data=None)
+    elif api.gives_some_fields and state.data and record and record.data:
+        state = replace(state, data=msgspec.json.decode(record.data) | state.data)
+    return merging.state_of(source, state, fetched_at=suspect.fetched_at)
+
+
+def _needs_a_handler(api: Api, scope: Scope, suspect: Suspect, finding: Finding) -> bool:
+    if finding.kind != FIELDS_DIFFER:
+        return True
+    state = suspect.state
+    new_status = any(name.endswith("status") for name in Sides.read(finding.sides).changed)
+    return new_status and scope.would_announce(api, state.type, state.data or {})

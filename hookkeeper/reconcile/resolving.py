@@ -1,0 +1,162 @@
+"""Closes differences once they are gone, and rechecks one on request."""
+
+from collections.abc import Sequence
+
+from hookkeeper import clock
+from hookkeeper.errors import UserError
+from hookkeeper.processing.event import Event
+from hookkeeper.processing.registry import Declarations, Registry
+from hookkeeper.providers.apis.contract import Api
+from hookkeeper.providers.apis.errors import ApiError
+from hookkeeper.reconcile import application, findings, repairs, tables
+from hookkeeper.reconcile.application import TableError
+from hookkeeper.reconcile.findings import Sides
+from hookkeeper.reconcile.objects import Fetching, Suspect, wanted
+from hookkeeper.reconcile.sameness import changed
+from hookkeeper.reconcile.scope import Scope
+from hookkeeper.reconcile.scratch import Held
+from hookkeeper.reconcile.work import Work, api_of
+from hookkeeper.settings import Source, current_settings
+from hookkeeper.store import audit, diffs, events, holdings, records, runs
+from hookkeeper.store.database import transaction
+from hookkeeper.store.diffs import EVENTS, RECORDS, TABLE, Finding
+from hookkeeper.store.records import RecordKey
+from hookkeeper.store.states import DONE, RECORDED
+from hookkeeper.store.tables.reconciliation import Diff, Run
+
+
+def close_finished_events() -> None:
+    """Writes only if there is something to close, so a page may call it."""
+    for finished in diffs.walk(diffs.with_event_finished()):
+        _close([diff.id for diff in finished])
+
+
+def close_what_is_gone(work: Work) -> None:
+    """Look at the open differences that no stage of the run came across."""
+    source, api = work.source, work.api
+    for batch in diffs.walk(diffs.live(source.name, against=EVENTS, repaired=False)):
+        _close(_redelivered(source, batch))
+    for batch in diffs.walk(diffs.live(source.name, against=RECORDS, repaired=True)):
+        _close(_brought_by_events(source, api, batch))
+    unrepaired = diffs.live(source.name, against=RECORDS, repaired=False)
+    for batch in diffs.walk(unrepaired, diffs.not_seen_by(work.run_id)):
+        _close([diff.id for diff in batch if not _differences(source, api, diff)])
+
+
+def carry_open(run: Run) -> None:
+    """What still waits for a person or a handler belongs in this run's report too."""
+    waiting = diffs.live(run.source, repaired=True, accepted_at=None)
+    for batch in diffs.walk(waiting, diffs.not_seen_by(run.id)):
+        ids = [diff.id for diff in batch]
+        with transaction():
+            diffs.carry(ids, run.id, clock.now())
+
+
+def recheck(diff: Diff, actor: str) -> None:
+    source = current_settings().sources.get(diff.source)
+    if source is None or diff.closed_at is not None:
+        raise UserError("This difference is closed." if source else "Its source is gone.")
+    try:
+        with api_of(source) as api:
+            _RECHECKS[diff.against](source, api, diff)
+    except (ApiError, TableError) as error:
+        raise UserError(f"It could not be rechecked. {error}") from None
+    with transaction():
+        outcome = "It is still there." if diff.closed_at is None else "It is gone."
+        diffs.remark(diff.id, clock.now(), actor, "recheck", outcome)
+        audit.record(actor, "recheck-diff", f"diff {diff.id}", outcome)
+
+
+def _recheck_event(source: Source, api: Api, diff: Diff) -> None:
+    _close([] if diff.repaired else _redelivered(source, [diff]))
+    close_finished_events()
+
+
+def _recheck_record(source: Source, api: Api, diff: Diff) -> None:
+    if diff.repaired:  # The record is right already. What it lacks is its event.
+        _close(_brought_by_events(source, api, [diff]))
+        return
+    if not (found := _differences(source, api, diff)):
+        _close([diff.id])
+        return
+    run = runs.get(diff.last_run_id)
+    orders = Registry(current_settings(), Declarations()).orders
+    with transaction():
+        _note(
+            diff, repairs.repair(source.name, api, Scope.of(run) if run else Scope(), orders, found)
+        )
+
+
+def _recheck_row(source: Source, api: Api, diff: Diff) -> None:
+    table = next((table for table in source.reconcile.tables if table.label == diff.place), None)
+    if table is None:
+        raise TableError("The table is no longer configured.")
+    folder, id = current_settings().path.parent, diff.subject_id
+    rows = [row for batch in application.rows(table, folder) for row in batch if row.id == id]
+    pair, fetching = (
+        tables.Pair(id, None, Held(rows[0], len(rows)) if rows else None),
+        Fetching(api),
+    )
+    state = tables.locate(source.name, fetching, table, pair, [diff.account])
+    fetching.finish()
+    if state is None:
+        raise ApiError("The provider does not say whether it has this object.")
+    columns = set(rows[0].values if rows else Sides.read(diff.sides).provider or ())
+    pair, _ = tables.refreshed(api, pair, state, columns)
+    if finding := findings.of_row(api, table, *pair):
+        _note(diff, [finding])
+    else:
+        _close([diff.id])
+
+
+_RECHECKS = {EVENTS: _recheck_event, RECORDS: _recheck_record, TABLE: _recheck_row}
+
+
+def _differences(source: Source, api: Api, diff: Diff) -> list[repairs.Confirmed]:
+    key, fetched_at = RecordKey(source.name, diff.place, diff.subject_id), clock.now()
+    if (record := records.read([key]).get(key)) is None or record.data is None:
+        return []
+    state = api.fetch(wanted(record))
+    finding = findings.of_record(api, state, record)
+    return [(Suspect(state, fetched_at, False), record, finding)] if finding else []
+
+
+def _redelivered(source: Source, missed: Sequence[Diff]) -> list[int]:
+    held = holdings.events(source.name, [diff.subject_id for diff in missed])
+    return [diff.id for diff in missed if diff.subject_id in held]
+
+
+def _brought_by_events(source: Source, api: Api, repaired: Sequence[Diff]) -> list[int]:
+    """Return the repairs whose own event has come after all, and been handled."""
+    waiting = {(diff.place, diff.subject_id): diff for diff in repaired}
+    since = min(diff.first_seen_at for diff in repaired)
+    brought = []
+    for row in holdings.events_about(source.name, [id for _, id in waiting], since):
+        diff = waiting.get((row.object_type or "", row.object_id or ""))
+        if diff and row.state in (DONE, RECORDED) and row.received_at >= diff.first_seen_at:
+            stored = events.load([row.id]).get(row.id)
+            if stored and stored.body and _tells_of(api, Event(stored, current_settings()), diff):
+                brought.append(diff.id)
+    return brought
+
+
+def _tells_of(api: Api, event: Event, diff: Diff) -> bool:
+    state, theirs = event.snapshot, Sides.read(diff.sides).provider
+    if state is None or theirs is None:
+        return bool(state and state.deleted)
+    announcing = api.announces(state.type, theirs)
+    if announcing and event.type.removeprefix("v1.") not in announcing:
+        return False
+    told = api.facts(state.type, state.data or {}).fields
+    return not any(name.endswith("status") for name in changed(theirs, told))
+
+
+def _note(diff: Diff, found: Sequence[Finding]) -> None:
+    with transaction():
+        diffs.note(diff.source, diff.last_run_id, found, clock.now())
+
+
+def _close(ids: Sequence[int]) -> None:
+    if ids:
+        with transaction():
+            diffs.close_ids(ids, clock.now())

@@ -1,0 +1,145 @@
+"""One attempt at a run: plans it or resumes it, works through its parts, and gives its status."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+from hookkeeper import clock, logs
+from hookkeeper.errors import UserError
+from hookkeeper.processing.registry import Registry
+from hookkeeper.providers.apis.client import Patience
+from hookkeeper.providers.apis.contract import Api
+from hookkeeper.providers.apis.errors import ApiError, Unavailable, stops_the_run
+from hookkeeper.reconcile import events, objects, repairs, resolving, tables
+from hookkeeper.reconcile.application import TableError
+from hookkeeper.reconcile.motion import Motion
+from hookkeeper.reconcile.plan import Plan
+from hookkeeper.reconcile.requests import RESUMABLE_SECONDS
+from hookkeeper.reconcile.scope import Scope
+from hookkeeper.reconcile.scratch import Scratch
+from hookkeeper.reconcile.work import Stage, Work, api_of, pause
+from hookkeeper.settings import Source, current_settings
+from hookkeeper.store import runs
+from hookkeeper.store.database import transaction
+from hookkeeper.store.runs import COMPLETE, FAILED, PARTIAL
+from hookkeeper.store.tables.reconciliation import Part, Run
+from hookkeeper.store.tasks import RunningTask
+from hookkeeper.text import clean
+
+_STAGES: dict[int, Callable[[Work, Part], None]] = {
+    Stage.EVENTS: events.compare,
+    Stage.BACKFILL: events.backfill,
+    Stage.OBJECTS: objects.compare,
+    Stage.OLDER: objects.compare_older,
+    Stage.SWEEP: objects.sweep,
+    Stage.REPAIR: repairs.confirm,
+    Stage.TABLE: tables.compare,
+}
+
+
+def patience(sleep: Callable[[float], None]) -> Patience:
+    return Patience(attempts=5, throttled_attempts=7, longest_wait=120, sleep=sleep)
+
+
+def run(task: RunningTask) -> None:
+    run = runs.get(task.arguments["run"])
+    assert run
+    stop: Exception | None
+    try:
+        source = current_settings().sources.get(run.source)
+        if source is None:
+            raise UserError("The source is no longer configured.")
+        with api_of(source) as api, closing(Scratch()) as scratch:
+            api.client.patience = patience(partial(pause, task))
+            stop = _work_through(_prepare(task, run, source, api, scratch))
+    except (ApiError, UserError) as error:
+        stop = error
+    resolving.close_finished_events()
+    _conclude(task, run, stop)
+
+
+def _prepare(task: RunningTask, run: Run, source: Source, api: Api, scratch: Scratch) -> Work:
+    registry = Registry.load(current_settings())
+    plan = Plan(source, api, registry, run.asked_since, run.asked_until)
+    if is_new := run.until is None:
+        plan.look_before_leaping()
+    with transaction():
+        task.save({})
+        run.status, run.problem = PARTIAL, None
+        plan.apply(run) if is_new else plan.extend(run)
+    scope = Scope.of(run)
+    motion = Motion(source, api, scope, plan.now, partial(pause, task))
+    work = Work(
+        *(run.id, task, source, api, registry, scope, motion, scratch),
+        since=run.objects_since or 0,
+        until=run.until or 0,
+        accounts=list(plan.accounts),
+        is_routine=run.asked_since is None and run.asked_until is None,
+    )
+    work.restore()
+    return work
+
+
+def _work_through(work: Work) -> ApiError | None:
+    """Return a failure that is worth coming back for."""
+    passing = None
+    while part := runs.next_part(work.run_id):
+        try:
+            _run_part(work, part)
+        except (ApiError, TableError) as error:
+            if isinstance(error, ApiError) and stops_the_run(error):
+                raise
+            if isinstance(error, Unavailable):
+                # Without all the events, a repair would wrongly say that none brought the change.
+                if part.stage <= Stage.BACKFILL:
+                    raise
+                passing = error
+            with work.saving():
+                part.done, part.problem = True, clean(str(error), 1000)
+    resolving.close_what_is_gone(work)
+    return passing
+
+
+def _run_part(work: Work, part: Part) -> None:
+    resumed_from = part.cursor
+    try:
+        _STAGES[part.stage](work, part)
+    except ApiError as error:
+        if resumed_from is None or part.cursor != resumed_from or error.status not in (400, 404):
+            raise
+        # The cursor has expired, or its object is gone. What was seen is not counted twice.
+        with work.saving():
+            part.cursor = None
+        _STAGES[part.stage](work, part)
+
+
+def _conclude(task: RunningTask, run: Run, stop: Exception | None) -> None:
+    now = clock.now()
+    age = now - run.started_at
+    comes_back = isinstance(stop, ApiError) and age < RESUMABLE_SECONDS
+    resolving.carry_open(run)
+    with transaction():
+        task.save({})
+        parts = runs.parts(run.id)
+        unfinished = {part.stage for part in parts if part.problem or not part.done}
+        if stop and not any(part.listed or part.cursor or part.done for part in parts):
+            run.status = FAILED
+        else:
+            run.status = PARTIAL if stop or unfinished or run.gaps else COMPLETE
+        run.problem = clean(str(stop), 1000) if stop else None
+        run.finished_at = None if comes_back else now
+        compared = any(part.stage == Stage.BACKFILL for part in parts)
+        if compared and run.asked_since is None and run.origin:
+            events_are_whole = not unfinished & {Stage.EVENTS, Stage.BACKFILL}
+            run.covered_until = run.until if events_are_whole else run.covered_until
+        if comes_back:
+            asked = stop.wait if isinstance(stop, Unavailable) else None
+            task.hand_back(min(max(age, asked or 0, 60), 3600))
+    logs.log.info("reconciled", source=run.source, run=run.id, status=run.status, found=run.found)
+    while not comes_back and _remove_slips():
+        pass
+
+
+def _remove_slips() -> bool:
+    with transaction():
+        return runs.remove_spent_slips()

@@ -1,0 +1,128 @@
+"""Reads and writes runs of reconciliation, their parts and slips, and the days' sign-offs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, delete, func, select, update
+
+from hookkeeper.store import sql
+from hookkeeper.store.database import db
+from hookkeeper.store.tables.jobs import Task
+from hookkeeper.store.tables.reconciliation import Part, Run, SignOff, Slip
+
+COMPLETE, PARTIAL, FAILED = "complete", "partial", "failed"
+
+
+class NewSlip(NamedTuple):
+    run_id: int
+    topic: str
+    at: float
+    body: bytes
+
+
+def _fresh(query: Select[Any]) -> list[Any]:
+    return list(db.session.scalars(query.execution_options(populate_existing=True)))
+
+
+def add(*rows: Run | Part | SignOff) -> None:
+    db.session.add_all(rows)
+    db.session.flush()
+
+
+def get(run_id: int) -> Run | None:
+    return db.session.get(Run, run_id, populate_existing=True)
+
+
+def task_of(run: Run) -> Task | None:
+    return db.session.get(Task, run.task_id, populate_existing=True)
+
+
+def latest(source: str) -> Run | None:
+    newest = select(Run).filter_by(source=source).order_by(Run.id.desc())
+    return next(iter(_fresh(newest.limit(1))), None)
+
+
+def latest_planned(source: str) -> Run | None:
+    newest = select(Run).filter_by(source=source).order_by(Run.id.desc())
+    return next(iter(_fresh(newest.where(Run.origin.is_not(None)).limit(1))), None)
+
+
+def covered_until(source: str) -> float | None:
+    return db.session.scalar(select(func.max(Run.covered_until)).filter_by(source=source))
+
+
+def between(source: str, first_day: str, last_day: str) -> list[Run]:
+    days = select(Run).filter_by(source=source).where(Run.day.between(first_day, last_day))
+    return _fresh(days.order_by(Run.id))
+
+
+def newest(source: str | None, before: int | None, limit: int) -> list[Run]:
+    query = select(Run).order_by(Run.id.desc()).limit(limit)
+    query = query.filter_by(source=source) if source else query
+    return _fresh(query.where(Run.id < before) if before else query)
+
+
+def parts(run_id: int) -> list[Part]:
+    return _fresh(select(Part).filter_by(run_id=run_id).order_by(Part.stage, Part.id))
+
+
+def next_part(run_id: int) -> Part | None:
+    open_parts = select(Part).filter_by(run_id=run_id, done=False)
+    return next(iter(_fresh(open_parts.order_by(Part.stage, Part.id).limit(1))), None)
+
+
+def has_problem(run_id: int, stage: int, subject: str | None = None) -> bool:
+    query = select(Part.id).filter_by(run_id=run_id, stage=stage).where(Part.problem.is_not(None))
+    query = query.filter_by(subject=subject) if subject else query
+    return db.session.scalar(query.limit(1)) is not None
+
+
+def reopen_parts(run_id: int, stages: Sequence[int]) -> None:
+    """Reopen the parts of these stages, and every part that failed."""
+    chosen = Part.stage.in_(stages) | Part.problem.is_not(None)
+    db.session.execute(
+        update(Part).filter_by(run_id=run_id).where(chosen).values(done=False, problem=None)
+    )
+
+
+def leave(slips: Sequence[NewSlip]) -> None:
+    sql.insert("run_slips", slips)
+
+
+def first_slips(run_id: int, topic: str, limit: int) -> list[tuple[int, bytes]]:
+    """Oldest first. Most providers list the newest first, so of a tie the last left is first."""
+    query = select(Slip.id, Slip.body).filter_by(run_id=run_id, topic=topic)
+    return list(db.session.execute(query.order_by(Slip.at, Slip.id.desc()).limit(limit)))
+
+
+def slips(run_id: int, topic: str) -> Iterator[bytes]:
+    query = select(Slip.id, Slip.body).filter_by(run_id=run_id, topic=topic, at=0).order_by(Slip.id)
+    after = 0
+    while rows := db.session.execute(query.where(Slip.id > after).limit(50)).all():
+        yield from (body for _, body in rows)
+        after = rows[-1][0]
+
+
+def move_slips(run_id: int, topic: str, to: str) -> None:
+    db.session.execute(update(Slip).filter_by(run_id=run_id, topic=topic).values(topic=to))
+
+
+def remove_slips(slip_ids: Iterable[int]) -> None:
+    sql.over(sql.ids(slip_ids), "DELETE FROM run_slips WHERE id IN (SELECT id FROM given)")
+
+
+def remove_spent_slips(limit: int = 200) -> bool:
+    """Remove some slips of finished runs, and return whether there were any."""
+    finished = select(Run.id).where(Run.finished_at.is_not(None))
+    spent = select(Slip.id).where(Slip.run_id.in_(finished)).limit(limit)
+    removal = delete(Slip).where(Slip.id.in_(spent)).returning(Slip.id)
+    return bool(db.session.scalars(removal).all())
+
+
+def sign_offs(source: str, first_day: str, last_day: str) -> dict[str, SignOff]:
+    query = select(SignOff).filter_by(source=source).where(SignOff.day.between(first_day, last_day))
+    return {signed.day: signed for signed in _fresh(query)}
+
+
+def sign_off(signed: SignOff) -> None:
+    db.session.merge(signed)

@@ -1,0 +1,165 @@
+import pytest
+
+from hookkeeper import clock
+from hookkeeper.providers.apis.stripe_objects import RESOURCES
+from hookkeeper.reconcile import decisions, resolving
+from tests.reconcile.conftest import DAY, HOUR, NOW, found
+
+AN_HOUR_AGO, LAST_YEAR = NOW - HOUR, NOW - 365 * DAY
+
+
+@pytest.fixture
+def books(make_books):
+    return make_books(events=["*"], objects=list(RESOURCES))
+
+
+def test_objects_of_every_type_that_match_are_clean(books, stripe):
+    books.deliver(*(stripe.create(type, at=AN_HOUR_AGO) for type in RESOURCES))
+    stripe.create("charge", at=LAST_YEAR)  # From before the source existed.
+
+    report = books.run()
+
+    assert found(report) == set()
+    totals = [total for total in report["totals"] if total["against"] == "records"]
+    assert {(t["type"], t["provider_count"], t["local_count"]) for t in totals} == {
+        (type, 1, 1) for type in RESOURCES
+    }
+
+
+def test_drift_is_repaired_and_the_diff_keeps_both_values(database_url, books, stripe):
+    charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO, amount=5000, currency="jpy"))
+    stripe.update(charge.id, event=None, amount_refunded=1200, receipt_url="https://a.example/2")
+
+    report = books.run()
+
+    assert found(report) == {("records", "fields_differ", charge.id, "repaired")}
+    (diff,) = report["diffs"]
+    assert (diff["changed"], diff["amount"], diff["currency"]) == (["amount_refunded"], 1200, "JPY")
+    assert (diff["provider"]["amount_refunded"], diff["local"]["amount_refunded"]) == (1200, 0)
+    assert books.sandbox.record("pay", "charge", charge.id)["amount_refunded"] == 1200
+    assert found(books.run()) == set()
+
+
+def test_old_objects_that_changed_or_went_without_an_event_are_found(database_url, books, stripe):
+    old = [stripe.create(t, at=LAST_YEAR) for t in ("subscription", "customer", "invoice")]
+    hidden = stripe.create("customer", at=AN_HOUR_AGO)
+    books.deliver(hidden, *old)
+    stripe.hide(hidden.id)
+    for change in old:
+        stripe.delete(change.id, event=None)
+
+    assert found(books.run()) == {
+        ("records", "fields_differ", old[0].id, "open"),
+        ("records", "missing_at_provider", old[1].id, "open"),
+        ("records", "missing_at_provider", old[2].id, "open"),
+    }
+    assert books.sandbox.record("pay", "subscription", old[0].id).status == "canceled"
+    gone = books.sandbox.record("pay", "customer", old[1].id)
+    assert (gone.deleted, gone["email"]) == (True, old[1].object["email"])
+
+
+def test_many_old_records_are_listed_not_fetched_one_by_one(make_books, stripe):
+    books = make_books(events=["*"], objects=["charge"])
+    old = [stripe.create("charge", at=LAST_YEAR + n) for n in range(60)]
+    books.deliver(*old)
+    stripe.update(old[3].id, event=None, amount=1)
+
+    assert found(books.run()) == {("records", "fields_differ", old[3].id, "repaired")}
+    assert len(books.asked("/v1/charges")) < 10
+
+
+def test_a_new_object_that_no_event_brought_waits_for_a_person(books, stripe):
+    handled = []
+    books.sandbox.handler("pay", "*")(lambda event, ctx: handled.append(event))
+    charge = stripe.create("charge", at=AN_HOUR_AGO, event=None)
+
+    (diff,) = books.run()["diffs"]
+    books.sandbox.drain()
+
+    assert (diff["kind"], diff["state"], diff["amount"]) == ("missing_locally", "open", 2000)
+    assert "no handler ran" in diff["explanation"]
+    assert books.sandbox.record("pay", "charge", charge.id).status == "succeeded"
+    assert not handled
+    assert [again["number"] for again in books.run()["diffs"]] == [diff["number"]]
+    assert books.today() == "open"
+    assert books.act(decisions.accept, diff, "Booked by hand.")["state"] == "accepted"
+    assert books.today() == "repaired"
+    assert found(books.run()) == set()
+
+
+def test_such_a_diff_closes_when_its_own_event_comes_after_all(database_url, books, stripe):
+    invoice = books.deliver(stripe.create("invoice", at=AN_HOUR_AGO, status="open"))
+    stripe.update(invoice.id, event=None, status="paid")
+    (diff,) = books.run()["diffs"]
+
+    books.deliver(stripe.update(invoice.id, event="invoice.sent"))
+    assert books.act(resolving.recheck, diff)["state"] == "open"
+    books.deliver(stripe.update(invoice.id, event="invoice.paid"))
+    assert books.act(resolving.recheck, diff)["state"] == "repaired"
+
+
+def test_a_missed_event_is_not_reported_again_as_a_record(books, stripe):
+    lost = stripe.create("charge", at=AN_HOUR_AGO)
+
+    assert found(books.run()) == {("events", "missed_event", lost.event["id"], "open")}
+
+
+def test_an_object_whose_event_is_on_its_way_is_left_to_the_next_run(books, stripe):
+    charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO))
+    stripe.update(charge.id, event="charge.refunded", amount_refunded=2000)
+
+    report = books.run()
+
+    assert found(report) == set()
+    assert "still changing: 1" in report["notes"][0]
+
+
+def test_a_stale_list_overwrites_nothing(books, stripe):
+    charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO))
+    stripe.update(charge.id, event=None, amount=1)
+    stripe.before_answer = lambda asked: (
+        asked.path == "/v1/charges" and stripe.update(charge.id, event=None, amount=2000)
+    )
+
+    assert found(books.run()) == set()
+    assert books.sandbox.record("pay", "charge", charge.id)["amount"] == 2000
+
+
+def test_states_that_the_endpoint_does_not_subscribe_to_are_not_missing(make_books, stripe):
+    books = make_books(objects=["invoice"])
+    stripe.add_endpoint("https://a.example/hooks/pay", ["invoice.paid"])
+    stripe.create("invoice", at=AN_HOUR_AGO)
+    paid = stripe.create("invoice", at=AN_HOUR_AGO, status="paid", event=None)
+
+    assert found(books.run()) == {("records", "missing_locally", paid.id, "open")}
+
+
+def test_a_record_that_claims_to_be_newer_is_left_alone_and_stays_open(books, stripe):
+    charge = stripe.create("charge", at=AN_HOUR_AGO)
+    charge.event["created"] = int(clock.now() + DAY)
+    books.deliver(charge)
+    stripe.update(charge.id, event=None, amount=1)
+
+    (diff,) = books.run()["diffs"]
+
+    assert (diff["state"], diff["repaired"]) == ("open", False)
+    stripe.update(charge.id, event=None, amount=2000)
+    assert found(books.run()) == set()
+    assert books.today() == "repaired"
+
+
+def test_personal_values_in_a_diff_are_masked(books, stripe):
+    customer = books.deliver(stripe.create("customer", at=AN_HOUR_AGO))
+    stripe.update(customer.id, event=None, email="customer-12@example.com")
+
+    (diff,) = books.run()["diffs"]
+
+    assert diff["changed"] == ["email"]
+    assert "example.com" not in str(diff)
+
+
+def test_an_unknown_type_of_object_fails_the_run_with_the_choices(make_books):
+    report = make_books(objects=["charges"]).run()
+
+    assert report["status"] == "failed"
+    assert "The choices are: charge, " in report["not_checked"][0]
