@@ -138,7 +138,7 @@ def _is_personal(path: Path, extra: Path) -> bool:
     dotted = ".".join(key for key in path if not key.startswith("(")).casefold()
     if any(fnmatchcase(f".{dotted}", f"*.{pattern.casefold()}") for pattern in extra):
         return True
-    parent, key = (_snake(part) for part in ("", *path)[-2:])
+    parent, key = (snake_case(part) for part in ("", *path)[-2:])
     if key.endswith("name"):
         owner = parent if key in ("name", "full_name", "display_name") else key[:-4].rstrip("_")
         if _THING.search(owner):
@@ -148,7 +148,7 @@ def _is_personal(path: Path, extra: Path) -> bool:
     return _PERSONAL_KEY.search(key) is not None
 
 
-def _snake(key: str) -> str:
+def snake_case(key: str) -> str:
     return _WORD_BREAK.sub("_", key[-80:]).strip("_").lower()
 
 

@@ -5,7 +5,12 @@ from typing import NamedTuple
 
 from hookkeeper import clock
 from hookkeeper.store import counters, sql
+from hookkeeper.store.database import current_transaction, db
 from hookkeeper.store.states import MANUAL, UNUSABLE
+
+GROUPS_PER_KIND = 20
+"""Of one step and exception, in `RECENT_SECONDS`. Each group costs every page a little."""
+RECENT_SECONDS = 30 * 86400
 
 
 class Cause(NamedTuple):
@@ -29,16 +34,52 @@ class _Sighting(NamedTuple):
     sample_event_pk: int
 
 
+class _Failure(NamedTuple):
+    event_pk: int
+    at: float
+
+
+def has_room_for(cause: Cause) -> bool:
+    """Within one transaction, a cause always gets the same answer."""
+    owner, kinds = db.session.info.get("causes", (None, {}))
+    if owner is not current_transaction():
+        db.session.info["causes"] = (current_transaction(), kinds := {})
+    if cause[1:3] not in kinds:
+        rows = sql.run(
+            """SELECT id FROM causes
+            WHERE step = :step AND error_class = :error_class AND last_seen > :since""",
+            step=cause.step,
+            error_class=cause.error_class,
+            since=clock.now() - RECENT_SECONDS,
+        )
+        kinds[cause[1:3]] = {id for (id,) in rows}
+    known = kinds[cause[1:3]]
+    if len(known) < GROUPS_PER_KIND:
+        known.add(cause.id)
+    return cause.id in known
+
+
 def note(failures: Iterable[tuple[Cause, str, int]]) -> None:
     """Count failures, each given with its source and event, and reopen resolved groups."""
-    now, latest = clock.now(), {}
+    now, latest, failed = clock.now(), {}, set()
     for cause, source, event_pk in failures:
         latest[cause.id] = _Sighting(*cause, now, now, event_pk)
+        failed.add(_Failure(event_pk, now))
         counters.changes().tallies.update([("failed", source), (f"cause:{cause.id}", source)])
+    sql.insert("failures", sorted(failed), "ON CONFLICT DO NOTHING")
     sql.insert(
         "causes",
         sorted(latest.values()),
         """ON CONFLICT (id) DO UPDATE SET
         last_seen = excluded.last_seen, sample_event_pk = excluded.sample_event_pk,
         state = CASE causes.state WHEN 'resolved' THEN 'open' ELSE causes.state END""",
+    )
+
+
+def forget_failures(before: float, limit: int) -> None:
+    sql.run(
+        """DELETE FROM failures WHERE (event_pk, at) IN
+        (SELECT event_pk, at FROM failures WHERE at < :before ORDER BY at LIMIT :limit)""",
+        before=before,
+        limit=limit,
     )

@@ -5,13 +5,18 @@ consecutive events: writes then touch the same few pages however large it grows,
 takes one look-up per segment.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from hookkeeper.store import sql
+from hookkeeper.store import event_lists, sql
+from hookkeeper.store.database import db
 from hookkeeper.text import short_hash
 
 SEGMENT_EVENTS = 8192
+REVERSES = "\0"
+"""Put before the id of a payment that an event refunds or disputes."""
+_REVERSALS = -1
+"""The one segment for such terms, which are few and are asked for by the thousand."""
 
 
 class TermRow(NamedTuple):
@@ -21,15 +26,15 @@ class TermRow(NamedTuple):
 
 
 def hashed(term: str) -> int:
-    return short_hash(term.strip().casefold())
+    return short_hash(" ".join(term.split()).casefold().lstrip("# "))
 
 
 def rows_for(terms: Mapping[int, Iterable[str]]) -> list[TermRow]:
     """Do the hashing, which needs no transaction."""
     return sorted(
         {
-            TermRow(event_pk // SEGMENT_EVENTS, hashed(term), event_pk)
-            for event_pk, found in terms.items()
+            TermRow(_REVERSALS if term[:1] == REVERSES else pk // SEGMENT_EVENTS, hashed(term), pk)
+            for pk, found in terms.items()
             for term in found
         }
     )
@@ -37,3 +42,47 @@ def rows_for(terms: Mapping[int, Iterable[str]]) -> list[TermRow]:
 
 def index(rows: list[TermRow]) -> None:
     sql.insert("terms", rows, "ON CONFLICT DO NOTHING")
+
+
+def mentions(terms: Collection[str], before: int, limit: int) -> list[int]:
+    """Return the newest events with any of the terms."""
+    hashes = {hashed(term) for term in terms}
+    found: list[int] = []
+    for segments in _windows(min(before, event_lists.last_id())):
+        if hashes and len(found) < limit:
+            tail = f"AND event_pk < {before:d} ORDER BY event_pk DESC LIMIT {limit - len(found):d}"
+            found += _select("event_pk", segments, hashes, tail)
+    return found
+
+
+def known_among(terms: Collection[str]) -> set[str]:
+    """Return those of the terms that some event has."""
+    wanted = {hashed(term) for term in terms}
+    for segments in _windows(event_lists.last_id()):
+        if wanted:
+            wanted -= set(_select("term", segments, wanted))
+    return {term for term in terms if hashed(term) not in wanted}
+
+
+def reversed_among(object_ids: Iterable[str]) -> set[str]:
+    """Return those of the payments that some event has refunded or disputed."""
+    by_hash = {hashed(REVERSES + object_id): object_id for object_id in object_ids}
+    query = (
+        f"SELECT term FROM terms WHERE segment = {_REVERSALS} AND term IN (SELECT id FROM given)"
+    )
+    return {by_hash[term] for (term,) in sql.over(sql.ids(by_hash), query)}
+
+
+def _windows(newest_pk: int) -> Iterator[range]:
+    """Widening runs of segments: a common term is done in the first, and a rare one takes few."""
+    top, width = newest_pk // SEGMENT_EVENTS, 1
+    while top >= 0:
+        yield range(top, max(top - width, -1), -1)
+        top, width = top - width, min(width * 4, 32)
+
+
+def _select(column: str, segments: range, hashes: set[int], tail: str = "") -> list[int]:
+    query = f"""SELECT DISTINCT {column} FROM terms
+        WHERE segment IN ({",".join(map(str, segments))})
+        AND term IN ({",".join(map(str, hashes))}) {tail}"""
+    return list(db.session.connection().exec_driver_sql(query).scalars())

@@ -1,0 +1,158 @@
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from hookkeeper.cli._shared import actor, config_option, opened_app, source_named
+from hookkeeper.errors import UserError
+
+if TYPE_CHECKING:
+    from flask import Flask
+
+    from hookkeeper.store.tables.desk import BulkRun
+
+
+@click.command("replay")
+@config_option
+@click.argument("event_ids", metavar="[EVENT_ID]...", nargs=-1)
+@click.option("--source", help="Only this source's events.")
+@click.option("--state", "states", multiple=True, help="Only events in this state. Repeatable.")
+@click.option("--type", "event_type", help="Only this type. * stands for any text.")
+@click.option("--from", "start", metavar="TIME", help="Received from: 2026-03-02 09:00, 2h, ...")
+@click.option("--to", "end", metavar="TIME", help="Received before. A date includes that day.")
+@click.option("--again", is_flag=True, help="Also repeat the steps that succeeded.")
+@click.option("--skip-superseded", is_flag=True, help="Leave out what newer events have overtaken.")
+@click.option("--dry-run", is_flag=True, help="Show what would be replayed, and stop.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+def command(
+    event_ids: tuple[str, ...],
+    source: str | None,
+    states: tuple[str, ...],
+    event_type: str | None,
+    start: str | None,
+    end: str | None,
+    again: bool,
+    skip_superseded: bool,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    """Replay stored events, by the provider's ids or by a filter.
+
+    It runs the steps that never succeeded and those that newly match. If no worker is running,
+    it runs them itself.
+    """
+    from dataclasses import replace
+
+    from hookkeeper.operations import bulk
+    from hookkeeper.operations.event_filter import EventFilter
+
+    query = {"source": source, "state": ",".join(states), "type": event_type}
+    query |= {"from": start, "to": end}
+    if not (event_ids or any(value and value.strip() for value in query.values())):
+        raise UserError("Say which events: give their ids, or --state, --source, --from or --to.")
+    with opened_app() as app:
+        settings = app.config["SETTINGS"]
+        if source:
+            source_named(settings, source)
+        events = EventFilter.parse(query, settings.timezone)
+        if event_ids:
+            events = replace(events, pks=_find(event_ids, source))
+        run = bulk.prepare("replay", events, actor(), again=again, wait=True)
+        _describe(run, skip_superseded)
+        if dry_run or not run.total:
+            click.echo("Nothing was replayed.")
+            return
+        # Naming events is as good as a yes, unless their steps would be repeated.
+        if not yes and (again or not event_ids):
+            _ask()
+        run = bulk.start(run.id, actor(), skip_superseded=skip_superseded)
+        try:
+            _follow(app, run)
+        except KeyboardInterrupt:
+            run = bulk.cancel(run.id, actor())
+            click.echo(f"Cancelled after {run.acted:,} of {run.chosen:,}.", err=True)
+            sys.exit(130)
+        _report(run)
+
+
+def _find(event_ids: tuple[str, ...], source: str | None) -> list[int]:
+    from hookkeeper.store import event_lists
+    from hookkeeper.text import as_key
+
+    wanted = {as_key(event_id.strip()) for event_id in event_ids}
+    rows = event_lists.rows(event_lists.named(wanted)).values()
+    found = [row for row in rows if source in (None, row.source)]
+    if missing := wanted - {row.event_id for row in found}:
+        raise UserError(
+            f"No event{f' of {source}' if source else ''} has the id {', '.join(sorted(missing))}. "
+            "Give the provider's id, such as evt_123."
+        )
+    if len(found) > len(wanted):
+        raise UserError("Several sources have an event with one of these ids. Add --source.")
+    return [row.id for row in found]
+
+
+def _describe(run: "BulkRun", skip_superseded: bool) -> None:
+    def listed(name: str) -> str:
+        counts = list(run.breakdown[name].items())
+        shown = ", ".join(f"{count:,} {value}" for value, count in counts[:8])
+        return shown + (", ..." if counts[8:] else "")
+
+    click.echo(f"{run.scope}: {run.total:,} to replay{' again' if run.again else ''}.")
+    for name in ("states", "sources", "types") if run.total else ():
+        click.echo(f"  {name.capitalize()}: {listed(name)}")
+    if run.superseded:
+        fate = "They are left out." if skip_superseded else "--skip-superseded leaves them out."
+        click.echo(f"  Superseded by newer events: {run.superseded:,} of these. {fate}")
+    if run.breakdown["left_out"]:
+        click.echo(f"  Not replayed: {listed('left_out')}")
+
+
+def _ask() -> None:
+    try:
+        agreed = click.confirm("Replay them?")
+    except click.Abort:
+        raise UserError("Nothing was replayed. Add --yes to replay without being asked.") from None
+    if not agreed:
+        click.echo("Nothing was replayed.")
+        sys.exit(1)
+
+
+def _follow(app: "Flask", run: "BulkRun") -> None:
+    from functools import cache
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from hookkeeper import clock
+    from hookkeeper.jobs.drain import drain
+    from hookkeeper.processing.registry import Registry
+    from hookkeeper.store import bulk, processes
+
+    @cache
+    def registry() -> Registry:
+        click.echo("No worker is running, so this command does the work that is due.")
+        return Registry.load(app.config["SETTINGS"])
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        bar = progress.add_task("Replaying", total=run.chosen)
+        while bulk.find(run.id) and run.finished_at is None:
+            if error := bulk.failure(run):
+                raise UserError(f"The replay stopped after {run.acted:,}: {error}")
+            if not any(process.role == "worker" for process in processes.alive(clock.now())):
+                drain(app, registry())
+            progress.update(bar, completed=run.acted + run.skipped)
+            time.sleep(0.1)
+
+
+def _report(run: "BulkRun") -> None:
+    from hookkeeper.store import bulk
+    from hookkeeper.store.states import EVENT_STATES
+
+    results = bulk.results(run.id)
+    now = ", ".join(f"{results.pop(state):,} {state}" for state in EVENT_STATES if state in results)
+    click.echo(f"Replayed {run.acted:,} of {run.chosen:,}.{f' Now: {now}.' if now else ''}")
+    for why, count in results.items():
+        click.echo(f"  Skipped {count:,}: {why}")

@@ -1,0 +1,17 @@
+"""One action on many events: freeze the set, show it, then act on exactly that set."""
+
+from hookkeeper.operations.bulk import acting, freezing
+from hookkeeper.operations.bulk.control import cancel, start, tidy
+from hookkeeper.operations.bulk.freezing import prepare, prepare_undo
+from hookkeeper.store.bulk import find
+from hookkeeper.store.tasks import RunningTask
+
+__all__ = ["cancel", "find", "prepare", "prepare_undo", "run", "start", "tidy"]
+
+
+def run(task: RunningTask) -> None:
+    """The background part: freezing a large set, or acting on one."""
+    if "selection" in task.arguments:
+        freezing.run(task)
+    else:
+        acting.run(task)

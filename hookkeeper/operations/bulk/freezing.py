@@ -1,0 +1,120 @@
+"""Turns a filter into a fixed set of events, with a breakdown to show before anything is done."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from datetime import tzinfo
+from typing import Any, cast
+
+from hookkeeper import clock
+from hookkeeper.errors import UserError
+from hookkeeper.operations import superseded
+from hookkeeper.operations.event_filter import EventFilter
+from hookkeeper.operations.events import APPLIES_TO, Action
+from hookkeeper.settings import current_settings
+from hookkeeper.store import audit, bulk, event_lists, tasks
+from hookkeeper.store.database import transaction
+from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.tables.desk import BulkRun
+from hookkeeper.store.tasks import RunningTask
+from hookkeeper.text import clean
+
+BATCH = 500
+_Reader = Callable[[str | None], tuple[Sequence[EventRow], str | None]]
+
+
+def prepare(
+    action: Action,
+    events: EventFilter,
+    actor: str,
+    *,
+    again: bool = False,
+    zone: tzinfo | None = None,
+    trial_pk: int | None = None,
+    wait: bool = False,
+) -> BulkRun:
+    """Change no event. Unless told to `wait`, leave a large set counting in the background."""
+    if again and action != "replay":
+        raise UserError("Only a replay can be done again.")
+    events.search  # noqa: B018 - a search that cannot be understood must leave no run behind
+    scope = clean(events.describe(zone or current_settings().timezone), 1000)
+    run = BulkRun(action=action, again=again, scope=scope, actor=actor, trial_pk=trial_pk)
+    return _begin(run, {"filter": asdict(events)}, wait=wait)
+
+
+def prepare_undo(discard: BulkRun, actor: str) -> BulkRun:
+    if discard.action != "discard" or discard.finished_at is None or discard.tidied:
+        raise UserError("Only a recent discard that has ended can be undone as a whole.")
+    scope = f"Events discarded by bulk action {discard.id}"
+    run = BulkRun(action="undo-discard", again=False, scope=scope, actor=actor)
+    return _begin(run, {"acted_on_by": discard.id}, wait=False)
+
+
+def run(task: RunningTask) -> None:
+    arguments, cursor = task.arguments, task.checkpoint.get("cursor", task.arguments["cursor"])
+    read = _reader(arguments["selection"])
+    while cursor:
+        cursor = _freeze_next(arguments["run"], read, cursor, arguments["last_pk"], task)
+
+
+def _begin(run: BulkRun, selection: dict[str, Any], *, wait: bool) -> BulkRun:
+    with transaction():
+        run.state, run.created_at, run.audit_mark = bulk.COUNTING, clock.now(), audit.mark()
+        bulk.add(run)
+    read, last_pk = _reader(selection), event_lists.last_id()
+    cursor = _freeze_next(run.id, read, None, last_pk)
+    while cursor and wait:
+        cursor = _freeze_next(run.id, read, cursor, last_pk)
+    if cursor:
+        arguments = {"run": run.id, "selection": selection, "cursor": cursor, "last_pk": last_pk}
+        with transaction():
+            run.task_id = tasks.submit("bulk", arguments)
+    return run
+
+
+def _reader(selection: dict[str, Any]) -> _Reader:
+    if "filter" in selection:
+        events = EventFilter(**selection["filter"])
+        return lambda cursor: events.page(BATCH, cursor)[:2]
+
+    def read(cursor: str | None) -> tuple[Sequence[EventRow], str | None]:
+        pks = bulk.acted_on(selection["acted_on_by"], int(cursor or 0), BATCH)
+        return list(event_lists.rows(pks).values()), str(pks[-1]) if len(pks) == BATCH else None
+
+    return read
+
+
+def _freeze_next(
+    run_id: int, read: _Reader, cursor: str | None, last_pk: int, task: RunningTask | None = None
+) -> str | None:
+    rows, cursor = read(cursor)
+    overtaken = superseded.among(rows)
+    with transaction():
+        run = bulk.find(run_id, lock=True)
+        if run is None or run.state != bulk.COUNTING:
+            return None
+        rows = [row for row in rows if row.id <= last_pk and row.id != run.trial_pk]
+        states = APPLIES_TO[cast(Action, run.action)]
+        new = bulk.freeze(
+            [bulk.Item(run_id, r.id, r.state, r.id in overtaken) for r in rows if r.state in states]
+        )
+        run.total += len(new)
+        run.superseded += len(new & overtaken)
+        run.breakdown = _added(
+            run.breakdown,
+            states=[row.state for row in rows if row.id in new],
+            sources=[row.source for row in rows if row.id in new],
+            types=[row.type for row in rows if row.id in new],
+            left_out=[row.state for row in rows if row.state not in states],
+        )
+        run.state = bulk.COUNTING if cursor else bulk.READY
+        if task:
+            task.save({"cursor": cursor})
+    return cursor
+
+
+def _added(breakdown: dict[str, Any], **values: list[str]) -> dict[str, Any]:
+    return {
+        name: dict((Counter(breakdown.get(name, {})) + Counter(more)).most_common())
+        for name, more in values.items()
+    }

@@ -1,0 +1,207 @@
+"""Which events someone means: a query string in; rows, counts and the next cursor out."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from hookkeeper import times
+from hookkeeper.errors import UserError
+from hookkeeper.masking import mask_text
+from hookkeeper.operations import payloads, search
+from hookkeeper.operations.search import FieldSearch, Lookup
+from hookkeeper.store import event_lists
+from hookkeeper.store.counters import Group
+from hookkeeper.store.event_lists import START, EventRow, Position
+from hookkeeper.store.states import EVENT_STATES
+from hookkeeper.text import clean
+
+LOOK_AT = 2000
+"""Where no index gives the answer, a page stops after this many events and says so."""
+COUNT_UP_TO = 10_000
+_CHUNK = 500
+_LARGE_BYTES = 16_384
+
+
+class Count(NamedTuple):
+    number: int
+    exact: bool = True
+    """If not, there are at least that many."""
+
+
+class Page(NamedTuple):
+    rows: list[EventRow]
+    next: str | None
+    looked_back_to: float | None = None
+    """Set if it stopped early. There may be older matches, and `next` goes on looking."""
+
+
+@dataclass(frozen=True)
+class EventFilter:
+    q: str = ""
+    source: str = ""
+    states: Sequence[str] = ()
+    type: str = ""
+    """`*` stands for any text."""
+    cause: str = ""
+    since: float | None = None
+    until: float | None = None
+    by_failure: bool = False
+    """Whether the period is that of a failure, not of receipt."""
+    pks: Sequence[int] | None = None
+    """Only these events."""
+
+    @classmethod
+    def parse(cls, query: Mapping[str, str | None], zone: tzinfo) -> Self:
+        """Read q, source, state (several with commas), type, cause, from, to and by."""
+
+        def typed(name: str) -> str:
+            return clean((query.get(name) or "").strip(), 100_000)
+
+        states = typed("state").lower().replace(",", " ").split()
+        if unknown := set(states) - set(EVENT_STATES):
+            raise UserError(
+                f"There is no state {min(unknown)[:40]!r}. There are: {', '.join(EVENT_STATES)}."
+            )
+        period = times.parse_range(typed("from"), typed("to"), zone)
+        by_failure = typed("by") == "failure"
+        return cls(
+            typed("q"), typed("source"), states, typed("type"), typed("cause"), *period, by_failure
+        )
+
+    @cached_property
+    def search(self) -> Lookup | FieldSearch | None:
+        return search.understand(self.q)
+
+    def page(self, limit: int, cursor: str | None = None) -> Page:
+        """Newest first. A search can give a short or empty page that still has a `next`."""
+        rows: list[EventRow] = []
+        last, effort = _position(cursor), 0
+        for position, row, matches in self._examined(last, limit + 1):
+            if matches and len(rows) == limit:
+                return Page(rows, _cursor(last))
+            if matches:
+                rows.append(row)
+            elif (effort := effort + 1 + row.size // _LARGE_BYTES) >= LOOK_AT:
+                return Page(rows, _cursor(position), row.received_at)
+            last = position
+        return Page(rows, None)
+
+    def pages(self) -> Iterator[list[EventRow]]:
+        """Yield everything that matches, in constant memory."""
+        yield (page := self.page(_CHUNK)).rows
+        while page.next:
+            yield (page := self.page(_CHUNK, page.next)).rows
+
+    def counts(self) -> dict[str, Count] | None:
+        """Return the number in every state, chosen or not, or None if only a scan could tell."""
+        every_state = replace(self, states=())
+        if isinstance(self.search, FieldSearch):
+            return None
+        if self.search or self.by_failure or self.pks is not None:
+            if len(trail := self._trail(START, LOOK_AT + 1)) > LOOK_AT:
+                return None
+            rows = event_lists.rows(position.id for position in trail).values()
+            found = Counter(row.state for row in rows if every_state._admits(row))
+            return {state: Count(found[state]) for state in EVENT_STATES}
+        groups = [group for group in self._all_groups if every_state._covers(group)]
+        return {s: self._count([g for g in groups if g.state == s]) for s in EVENT_STATES}
+
+    def describe(self, zone: tzinfo) -> str:
+        """In words that hold no personal data."""
+        parts = [
+            "chosen one by one" if self.pks is not None else "",
+            self.q and f"that match “{mask_text(self.q)[:80]}”",
+            f"in the state {' or '.join(self.states)}" if self.states else "",
+            self.source and f"from the source {self.source}",
+            self.type and f"of the type {self.type}",
+            self.cause and f"in the failure group {self.cause}",
+        ]
+        if self.since is not None or self.until is not None:
+            period = times.describe_range(self.since, self.until, zone)
+            parts.append(f"{'that failed' if self.by_failure else 'received'} {period}")
+        return f"Events {', '.join(filter(None, parts))}" if any(parts) else "All events"
+
+    @cached_property
+    def _all_groups(self) -> dict[Group, int]:
+        return event_lists.groups()
+
+    @property
+    def _end(self) -> Position:
+        return START if self.until is None else Position(self.until, 0)
+
+    def _count(self, groups: list[Group]) -> Count:
+        if self.since is None and self.until is None:
+            return Count(sum(self._all_groups[group] for group in groups))
+        number = event_lists.count_in(groups, self.since or 0, self._end, COUNT_UP_TO + 1)
+        return Count(min(number, COUNT_UP_TO), number <= COUNT_UP_TO)
+
+    def _examined(self, before: Position, size: int) -> Iterator[tuple[Position, EventRow, bool]]:
+        """Yield each candidate, and whether it matches."""
+        while trail := self._trail(before, size):
+            positions = {position.id: position for position in trail}
+            rows = event_lists.rows(positions)
+            if isinstance(self.search, FieldSearch):
+                for item in payloads.stored([pk for pk in positions if pk in rows]):
+                    matches = self._admits(rows[item.id]) and self.search.matches(item)
+                    yield positions[item.id], rows[item.id], matches
+            else:
+                present = (rows[pk] for pk in positions if pk in rows)
+                yield from ((positions[row.id], row, self._admits(row)) for row in present)
+            if len(trail) < size:
+                return
+            before, size = trail[-1], _CHUNK
+
+    def _trail(self, before: Position, limit: int) -> list[Position]:
+        """Return the next candidates, from the narrowest index that applies."""
+        if self.pks is not None:
+            chosen = sorted({pk for pk in self.pks if pk < before.id}, reverse=True)
+            return [Position(0, pk) for pk in chosen[:limit]]
+        if isinstance(self.search, Lookup):
+            return [Position(0, pk) for pk in self.search.newest(before.id, limit)]
+        since, before = self.since or 0, min(before, self._end)
+        if self.by_failure:
+            return event_lists.failed(since, self._end.at, before, limit)
+        if not (self.states or self.source or self.type or self.cause):
+            return event_lists.newest(since, before, limit)
+        groups = list(filter(self._covers, self._all_groups))
+        return event_lists.newest_in(groups, since, before, limit)
+
+    def _covers(self, group: Group) -> bool:
+        return (
+            (not self.states or group.state in self.states)
+            and self.source in ("", group.source)
+            and self.cause in ("", group.cause)
+            and (self.type in ("", group.type) or fnmatchcase(group.type, self.type))
+        )
+
+    def _admits(self, row: EventRow) -> bool:
+        since = self.since or 0
+        if not self.by_failure:
+            in_period = since <= row.received_at < self._end.at
+        elif isinstance(self.search, Lookup) or self.pks is not None:
+            in_period = event_lists.failed_between(row.id, since, self._end.at)
+        else:
+            in_period = True
+        return in_period and self._covers(row.group)
+
+
+def _cursor(position: Position) -> str:
+    return f"{position.at!r}_{position.id}"
+
+
+def _position(cursor: str | None) -> Position:
+    if not cursor:
+        return START
+    at, _, id = cursor.partition("_")
+    try:
+        position = Position(float(at), int(id))
+        if math.isfinite(position.at) and 0 <= position.id <= START.id:
+            return position
+    except ValueError:
+        pass
+    raise UserError("That cursor is not one that this list gave. Start from the first page.")

@@ -1,0 +1,136 @@
+"""Understands what someone typed or pasted into the search box."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from hookkeeper.errors import UserError
+from hookkeeper.masking import EMAIL
+from hookkeeper.operations import payloads
+from hookkeeper.store import event_lists, terms
+from hookkeeper.store.event_lists import START
+from hookkeeper.store.events import Stored
+from hookkeeper.text import as_key
+
+MAX_VALUES = 500
+_FOLLOWED = 100
+"""How many of an email's newest events are followed to the customer's other events."""
+
+_INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+_WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
+_FIELD = re.compile(r"([\w$][\w.\[\]$-]{0,200}) ?:(?!//)(.+)")
+_CUSTOMER_EMAILS = [
+    path.split(".")
+    for path in (
+        *("email", "email_address", "customer_email", "receipt_email", "buyer_email_address"),
+        *("customer.email", "customer_details.email", "billing_details.email"),
+    )
+]
+_CUSTOMER_LINKS = [
+    path.split(".")
+    for path in ("customer", "customer.id", "customer_id", "payment_intent", "invoice", "charge")
+]
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Events that mention any of some values."""
+
+    values: list[str]
+    related: set[str] = field(default_factory=set)
+    """The ids of the customers, and of their payments, that the emails among them lead to."""
+
+    @property
+    def is_email(self) -> bool:
+        return all(map(EMAIL.fullmatch, self.values))
+
+    def newest(self, before: int, limit: int) -> list[int]:
+        # An event's id finds it even before a worker has indexed it, and after it is erased.
+        named = event_lists.named([as_key(value) for value in self.values])
+        found = terms.mentions({*self.values, *self.related}, before, limit)
+        return sorted({*found, *(pk for pk in named if pk < before)}, reverse=True)[:limit]
+
+    def unknown(self) -> list[str]:
+        """Return the values that no event mentions."""
+        known = terms.known_among(self.values)
+        known.update(event_lists.named([as_key(value) for value in self.values]).values())
+        return [value for value in self.values if value not in known]
+
+
+@dataclass(frozen=True)
+class FieldSearch:
+    """`path:value`. The path may start at any depth. No index serves it."""
+
+    path: list[str]
+    value: str
+
+    def matches(self, item: Stored) -> bool:
+        # Most payloads are ruled out unparsed. Escapes and forms can hide any other character.
+        word = max(re.findall("[a-z0-9]+", self.value) or [""], key=len).encode()
+        body = item.body or b""
+        if word not in body.lower() and body.isascii() and b"\\u" not in body:
+            return False
+        event = payloads.readable(item)
+        return event is not None and self.value in map(_as_typed, self._candidates(event.payload))
+
+    def _candidates(self, payload: Any) -> Iterator[Any]:
+        containers = [payload] if isinstance(payload, dict | list) else []
+        for node in containers:
+            if type(node) is dict:
+                if self.path[0] in node:
+                    yield from payloads.values_at(node, self.path)
+                node = node.values()
+            containers += [child for child in node if type(child) in (dict, list)]
+
+
+def understand(typed: str) -> Lookup | FieldSearch | None:
+    text = _INVISIBLE.sub("", typed).strip().removeprefix("mailto:")
+    pieces = [piece for part in re.split(r"[\r\n\t,;]", text) if (piece := _bare(part))]
+    _refuse_too_many(pieces)
+    if not pieces:
+        return Lookup([text]) if text else None
+    if (match := _FIELD.fullmatch(text)) and Lookup(pieces[:1]).unknown():
+        return FieldSearch(re.findall(r"[^.\[\]]+", match[1]), _as_typed(_bare(match[2])))
+    if pieces != [text] and not Lookup([text]).unknown():
+        pieces = [text]
+    # A value may have spaces in it. If none such is known, they part several values.
+    apart = set(Lookup([piece for piece in pieces if len(piece.split()) > 1]).unknown())
+    words = (word for p in pieces for word in (map(_bare, p.split()) if p in apart else [p]))
+    values = list(dict.fromkeys(filter(None, words))) or [text]
+    _refuse_too_many(values)
+    return Lookup(values, _related_to({v.casefold() for v in values if EMAIL.fullmatch(v)}))
+
+
+def _refuse_too_many(values: list[str]) -> None:
+    if len(values) > MAX_VALUES:
+        raise UserError(f"Search for up to {MAX_VALUES} values at a time, not {len(values):,}.")
+
+
+def _related_to(emails: set[str]) -> set[str]:
+    """Follow an email only where it is the customer's own, not, say, the merchant's."""
+    related: set[str] = set()
+    limit = _FOLLOWED + 2 * len(emails)
+    for event in payloads.read(terms.mentions(emails, START.id, limit)):
+        data = event.object
+        own = (value for path in _CUSTOMER_EMAILS for value in payloads.values_at(data, path))
+        if event.snapshot and not emails.isdisjoint(map(_as_typed, own)):
+            links = (value for path in _CUSTOMER_LINKS for value in payloads.values_at(data, path))
+            related.update(str(link) for link in links if type(link) in (str, int))
+            related.add(event.snapshot.id)
+    # A refund or a dispute names only its payment, so the customer's payments count too.
+    theirs = event_lists.rows(terms.mentions(related, START.id, limit)).values()
+    payments = (row.object_id for row in theirs if row.object_id and row.amount is not None)
+    return related | set(islice(payments, limit))
+
+
+def _bare(value: str) -> str:
+    return value.strip().strip(_WRAPPING).removeprefix("mailto:").rstrip(".")
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return ""
+    return " ".join((value if isinstance(value, str) else json.dumps(value)).split()).casefold()

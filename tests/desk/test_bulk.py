@@ -1,0 +1,121 @@
+from threading import Event
+
+import pytest
+
+from hookkeeper import clock
+from hookkeeper.errors import UserError
+from hookkeeper.jobs import tasks
+from hookkeeper.operations import bulk, lanes
+from hookkeeper.operations.bulk import acting, freezing
+from hookkeeper.operations.event_filter import EventFilter
+from hookkeeper.store import bulk as stored
+
+DEAD = EventFilter(states=["dead"])
+
+
+def prepare(shop, action="replay", events=DEAD, **options):
+    with shop.app.app_context():
+        return bulk.prepare(action, events, "test", **options)
+
+
+def start(shop, run, *, drain=True, **options):
+    with shop.app.app_context():
+        bulk.start(run.id, "test", "For a test.", **options)
+    if drain:
+        shop.sandbox.drain()
+    return now(shop, run)
+
+
+def now(shop, run):
+    with shop.app.app_context():
+        return bulk.find(run.id)
+
+
+def take_a_turn(shop):
+    with shop.app.app_context():
+        assert tasks.run_next(shop.app, "bulk", Event())
+
+
+def test_it_acts_once_on_exactly_the_frozen_set_oldest_first(shop, monkeypatch):
+    monkeypatch.setattr(freezing, "BATCH", 7)
+    shop.fail(20)
+    run = prepare(shop)
+    assert (run.state, run.total) == ("counting", 7)
+    shop.send("evt_late")
+    shop.sandbox.drain()
+    assert now(shop, run).breakdown["types"] == {"invoice.paid": 20}
+    shop.sandbox.act("discard", "evt_3")
+    shop.sandbox.act("replay", "evt_4")
+    shop.sandbox.drain()
+    shop.broken = False
+
+    start(shop, run, drain=False)
+    run = start(shop, run)
+
+    assert shop.fulfilled == [f"evt_{n}" for n in range(20) if n not in (3, 4)]
+    assert (run.state, run.acted, run.skipped) == ("finished", 18, 2)
+    assert shop.find(state="dead") == ["evt_late", "evt_4"]
+
+
+def test_events_that_newer_ones_have_overtaken_are_set_apart(shop):
+    then = int(clock.now()) - 100
+    shop.send("evt_voided", of={"id": "in_1"}, status="open", created=then)
+    shop.send("evt_1", "invoice.voided", of={"id": "in_1"}, status="void")
+    shop.send("evt_refunded", "payment_intent.succeeded", of={"id": "pi_1"})
+    shop.send("evt_2", "charge.refunded", of={"id": "ch_1"}, payment_intent="pi_1")
+    shop.send("evt_3", "invoice.payment_succeeded", of={"id": "in_2"}, status="paid", created=then)
+    shop.send("evt_current", of={"id": "in_2"}, status="paid", created=then)
+    shop.sandbox.drain()
+    shop.broken = False
+
+    run = prepare(shop)
+    start(shop, run, skip_superseded=True)
+
+    assert (run.total, run.superseded) == (3, 2)
+    assert shop.fulfilled == ["evt_current"]
+
+
+def test_it_waits_for_the_workers_so_that_live_events_are_not_buried(small_shop):
+    small_shop.fail(20)
+    run = start(small_shop, prepare(small_shop), drain=False)
+
+    take_a_turn(small_shop)
+    take_a_turn(small_shop)
+
+    assert now(small_shop, run).acted == acting.SMALLEST_BATCH
+
+
+def test_a_paused_step_does_not_hold_it_up(small_shop):
+    small_shop.fail(20)
+    with small_shop.app.app_context():
+        lanes.set_paused("*", True, "test", set())
+
+    assert start(small_shop, prepare(small_shop)).state == "finished"
+
+
+def test_cancelling_stops_it_and_a_discard_can_be_undone(shop):
+    shop.fail(20)
+    run = start(shop, prepare(shop, "discard"), drain=False)
+    take_a_turn(shop)
+    with shop.app.app_context():
+        run = bulk.cancel(run.id, "test")
+    shop.sandbox.drain()
+    assert len(shop.find(state="discarded")) == run.acted == acting.SMALLEST_BATCH
+
+    with shop.app.app_context():
+        undo = bulk.prepare_undo(run, "test")
+    start(shop, undo)
+
+    assert len(shop.find(state="dead")) == 20
+
+
+def test_an_old_preview_cannot_be_started_and_is_tidied_away(shop):
+    shop.fail(2)
+    run = prepare(shop)
+    shop.sandbox.advance(2 * 86400)
+
+    with pytest.raises(UserError, match="over a day old"):
+        start(shop, run)
+    with shop.app.app_context():
+        bulk.tidy(shop.sandbox.settings, clock.now())
+        assert stored.oldest(run.id, 0, 10) == []

@@ -1,0 +1,142 @@
+import random
+from datetime import UTC
+
+import pytest
+
+from hookkeeper import clock
+from hookkeeper.errors import UserError
+from hookkeeper.operations import event_filter
+from hookkeeper.operations.event_filter import Count, EventFilter
+from hookkeeper.store import event_lists, terms
+from hookkeeper.testing import stripe_event
+
+
+def test_every_filter_pages_through_exactly_its_events_and_counts_them(shop):
+    chance, start = random.Random(1), clock.now()
+    for number in range(60):
+        shop.send(f"evt_{number}", chance.choice(["invoice.paid", "invoice.sent", "charge.failed"]))
+        shop.sandbox.advance(chance.choice([0, 100]))
+        if number == 45:
+            shop.sandbox.drain()
+    with shop.app.app_context():
+        everything = sorted(event_lists.rows(range(100)).values(), key=lambda row: -row.id)
+        for states in [(), ("dead",), ("recorded", "pending"), ("held",)]:
+            for type, since, until in [("", None, None), ("invoice.*", start + 550, start + 2550)]:
+                events = EventFilter(states=states, type=type, since=since, until=until)
+                in_any_state = [
+                    row
+                    for row in everything
+                    if not type
+                    or (row.type.startswith("invoice") and since <= row.received_at < until)
+                ]
+                pages = [events.page(7)]
+                while pages[-1].next:
+                    pages.append(events.page(7, pages[-1].next))
+
+                expected = [row for row in in_any_state if not states or row.state in states]
+                assert [row for page in pages for row in page.rows] == expected
+                dead = sum(row.state == "dead" for row in in_any_state)
+                assert events.counts()["dead"] == Count(dead)
+
+
+def test_one_box_finds_ids_emails_and_references_however_they_are_typed(shop, monkeypatch):
+    monkeypatch.setattr(terms, "SEGMENT_EVENTS", 2)
+    lines = {"data": [{"price": "price_9Xy"}]}
+    shop.send("evt_Ab1", customer_email="Customer-12@example.com", metadata={"order": "Box 77"})
+    shop.send("evt_2", lines=lines, metadata={"cart": 90210}, description="Order #A-1042")
+    for number in range(3, 9):
+        shop.send(f"evt_{number}")
+    assert shop.find("evt_Ab1") == ["evt_Ab1"], "found before a worker has indexed it"
+    shop.sandbox.drain()
+
+    for typed in ["EVT_ab1", " in_evt_ab1\u00a0", "<customer-12@EXAMPLE.com>", "box  77\u200b"]:
+        assert shop.find(typed) == ["evt_Ab1"], typed
+    for typed in ["price_9xy", "#90210", "a-1042"]:
+        assert shop.find(typed) == ["evt_2"], typed
+    for column in ['"evt_8"\r\n90210\r\nBox 77\r\n', "evt_8, 90210, box 77"]:
+        assert shop.find(column) == ["evt_8", "evt_2", "evt_Ab1"]
+    assert shop.find("evt_8 evt_3") == ["evt_8", "evt_3"]
+    assert shop.find("evt_8", state="done") == shop.find("%") == shop.find(",") == []
+
+
+def test_an_email_finds_its_customers_events_that_do_not_carry_it(shop):
+    shop.send("evt_1", "customer.created", of={"id": "cus_1"}, email="customer-1@example.com")
+    shop.send("evt_2", "charge.succeeded", of={"id": "ch_1"}, customer="cus_1")
+    shop.send("evt_3", "refund.created", of={"id": "re_1"}, charge="ch_1")
+    shop.send("evt_4", customer="cus_2", footer="Write to help@example.com")
+    shop.send("evt_5", customer="cus_2")
+    shop.sandbox.drain()
+
+    assert shop.find("customer-1@example.com") == ["evt_3", "evt_2", "evt_1"]
+    assert shop.find("help@example.com") == ["evt_4"]
+
+
+def test_a_field_search_stays_within_the_filters_and_says_how_far_it_looked(shop, monkeypatch):
+    monkeypatch.setattr(event_filter, "LOOK_AT", 3)
+    shop.send("evt_0", lines=[{"plan": {"nickname": "Größe L"}}], paid=True)
+    shop.send("evt_1", "invoice.sent", paid=True)
+    for number in range(2, 6):
+        shop.send(f"evt_{number}", paid=False)
+
+    assert shop.find("lines.plan.nickname: größe l") == shop.find("lines[0].plan.nickname:Größe L")
+    assert shop.find("nickname:größe l") == ["evt_0"]
+    assert shop.find("data.object.paid:true", type="invoice.sent") == ["evt_1"]
+    with shop.app.app_context():
+        page = EventFilter(q="paid:true").page(50)
+        assert (page.rows, page.looked_back_to) == ([], event_lists.rows([4])[4].received_at)
+        assert EventFilter(q="paid:true").counts() is None
+
+
+def test_an_id_with_a_colon_is_not_taken_for_a_field_search(small_shop):
+    small_shop.send("SM1:delivered")
+
+    assert small_shop.find("SM1:delivered") == ["SM1:delivered"]
+
+
+def test_a_period_of_failure_finds_each_event_once_whatever_became_of_it(shop):
+    shop.fail(3)
+    shop.sandbox.advance(7200)
+    for _ in range(2):
+        shop.sandbox.act("replay", "evt_1")
+        shop.sandbox.drain()
+    shop.broken = False
+    shop.sandbox.act("replay", "evt_1")
+    shop.sandbox.drain()
+
+    assert shop.find(by="failure", **{"from": "1h"}) == ["evt_1"]
+    assert shop.find("evt_1 evt_2", by="failure", **{"from": "1h"}) == ["evt_1"]
+    assert len(shop.find(by="failure", to="1h")) == 3
+
+
+def test_a_count_that_would_take_a_scan_says_that_it_is_only_a_floor(shop, monkeypatch):
+    monkeypatch.setattr(event_filter, "COUNT_UP_TO", 2)
+    shop.fail(4)
+    with shop.app.app_context():
+        assert EventFilter(since=1).counts()["dead"] == Count(2, exact=False)
+        assert EventFilter().counts()["dead"] == Count(4)
+
+
+def test_a_huge_payload_adds_a_bounded_number_of_terms_and_keeps_the_shallow_ones(small_shop):
+    items = [{"id": f"il_{n}", "metadata": {"a": f"x{n}", "b": f"y{n}"}} for n in range(3000)]
+    event = stripe_event("invoice.sent", {"lines": items, "id": "in_1", "customer": "cus_7"})
+    small_shop.sandbox.send("stripe", event)
+    small_shop.sandbox.drain()
+
+    assert small_shop.find("cus_7") == [event["id"]]
+    with small_shop.app.app_context():
+        assert terms.sql.run("SELECT count(*) FROM terms")[0][0] <= 202
+
+
+@pytest.mark.parametrize(
+    ("query", "cursor", "complaint"),
+    [
+        ({"state": "daed"}, None, "no state 'daed'"),
+        ({"from": "soonish"}, None, "Cannot read"),
+        ({"q": ",".join(map(str, range(501)))}, None, "up to 500"),
+        ({}, "nan_1", "cursor"),
+        ({}, "1_99999999999999999999", "cursor"),
+    ],
+)
+def test_a_query_that_cannot_be_meant_is_explained(small_shop, query, cursor, complaint):
+    with small_shop.app.app_context(), pytest.raises(UserError, match=complaint):
+        EventFilter.parse(query, UTC).page(10, cursor)
