@@ -61,7 +61,45 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("audit_log_by_action", "audit_log", ["action", "id"], unique=False)
+    op.create_index("audit_log_by_actor", "audit_log", ["actor", "id"], unique=False)
     op.create_index(op.f("audit_log_by_event_pk"), "audit_log", ["event_pk"], unique=False)
+    op.create_index("audit_log_by_target", "audit_log", ["target", "id"], unique=False)
+    op.create_table(
+        "bulk_items",
+        sa.Column("run_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("event_pk", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("superseded", sa.Boolean(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("run_id", "event_pk"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "bulk_runs",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("again", sa.Boolean(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.Double(), nullable=True),
+        sa.Column("finished_at", sa.Double(), nullable=True),
+        sa.Column("audit_mark", sa.BigInteger(), nullable=False),
+        sa.Column("trial_pk", sa.BigInteger(), nullable=True),
+        sa.Column("task_id", sa.BigInteger(), nullable=True),
+        sa.Column("total", sa.BigInteger(), nullable=False),
+        sa.Column("superseded", sa.BigInteger(), nullable=False),
+        sa.Column("breakdown", sa.JSON(), nullable=False),
+        sa.Column("skip_superseded", sa.Boolean(), nullable=False),
+        sa.Column("acted", sa.BigInteger(), nullable=False),
+        sa.Column("skipped", sa.BigInteger(), nullable=False),
+        sa.Column("tidied", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "causes",
         sa.Column("id", sa.Text(), nullable=False),
@@ -75,6 +113,7 @@ def upgrade() -> None:
         sa.Column("sample_event_pk", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("causes_by_kind", "causes", ["step", "error_class", "last_seen"], unique=False)
     op.create_table(
         "chore_runs",
         sa.Column("name", sa.Text(), nullable=False),
@@ -226,6 +265,14 @@ def upgrade() -> None:
     )
     op.create_index("events_by_time", "events", ["received_at", "id"], unique=False)
     op.create_table(
+        "failures",
+        sa.Column("event_pk", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("event_pk", "at"),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("failures_by_time", "failures", ["at", "event_pk"], unique=False)
+    op.create_table(
         "guesses",
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("count", sa.BigInteger(), nullable=False),
@@ -349,6 +396,14 @@ def upgrade() -> None:
             "object_id", "source", "type", name=op.f("records_unique_object_id_source_type")
         ),
         sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "records_tied",
+        "records",
+        ["id"],
+        unique=False,
+        sqlite_where=sa.text("rivals IS NOT NULL"),
+        postgresql_where=sa.text("rivals IS NOT NULL"),
     )
     op.create_table(
         "renames",
