@@ -121,7 +121,7 @@ class Forwarder:
 
     def _claim_for(self, destination: Destination) -> list[Claim]:
         name = destination.step
-        with transaction():
+        with transaction(), events.Changing() as changing:
             lanes.take_turn()
             now, lane = clock.now(), lanes.states()[name]
             running = sum(step == name for step, _worker in steps.running())
@@ -130,8 +130,9 @@ class Forwarder:
             for step in steps.due(name, now, allowed):
                 oldest_per_object.setdefault(step.mutex, step.event_pk)
             chosen = list(oldest_per_object.values())
-            del chosen[events.fitting_in_memory(chosen) :]
-            claims = steps.claim(name, chosen, self._id, now, now + self._settings.lease_seconds)
+            claims = steps.claim(
+                changing, name, chosen, self._id, now + self._settings.lease_seconds
+            )
             if (
                 claims
                 and (after := throttle.after_claiming(destination, lane, len(claims), now)) != lane

@@ -11,7 +11,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_e
 from hookkeeper import logs
 from hookkeeper.store.database import db
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.1
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
 
 
 def pause_after(idle_seconds: float) -> float:

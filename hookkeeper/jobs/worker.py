@@ -2,23 +2,24 @@
 
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
-from threading import Event
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import persist
 from hookkeeper.processing import intake, rescuer
 from hookkeeper.processing.context import Workplace
+from hookkeeper.processing.event import Event
 from hookkeeper.processing.outcomes import Outcome, settle
 from hookkeeper.processing.registry import Handler
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
-from hookkeeper.store import events, lanes, steps
+from hookkeeper.store import lanes, steps
 from hookkeeper.store.database import transaction
+from hookkeeper.store.events import Changing
 from hookkeeper.store.states import FETCH_PREFIX
-from hookkeeper.store.steps import Claim
 
 LARGEST_BATCH = 256
 
@@ -32,7 +33,7 @@ class Worker:
     def __init__(
         self,
         place: Workplace,
-        stopping: Event,
+        stopping: threading.Event,
         guard: Callable[[Batch], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         self._place, self._stopping, self._guard = place, stopping, guard
@@ -54,7 +55,7 @@ class Worker:
         # The floor stops a lane from saving up time while it is idle.
         for spent, lane in sorted((max(self._spent.get(n, 0), self._floor), n) for n in due):
             started = time.monotonic()
-            if self._take_up() if lane == lanes.INBOX else self._run(self._handlers[lane]):
+            if self._take_up(due) if lane == lanes.INBOX else self._take_turn(lane):
                 self._floor, self._spent[lane] = spent, spent + time.monotonic() - started
                 return True
         return False
@@ -63,43 +64,47 @@ class Worker:
         rescuer.rescue(self._settings, clock.now())
         rescuer.close_orphans(self.step_names, self._settings, clock.now())
 
-    def _take_up(self) -> bool:
-        return intake.take_up(self._place.registry, self._place.fetcher) > 0
-
-    def _run(self, handler: Handler) -> bool:
-        # The first look takes no lock, so that a lane that has to wait disturbs nobody.
-        if not (self._may_run(handler.name) and steps.due(handler.name, clock.now(), 1)):
-            return False
-        with transaction():
-            lanes.take_turn()
-            claimed_at = time.monotonic()
-            claims = self._claim(handler.name)
-        if not claims:
-            return False
-        batch = Batch(
-            handler,
-            claimed_at,
-            handler.timeout or self._settings.handler_timeout_seconds,
-            [Outcome(claim) for claim in claims],
-            events.load(claim.event_pk for claim in claims),
-        )
-        with self._guard(batch):
-            started = time.monotonic()
-            count = batch.run(self._place, self._stopping.is_set)
-        self._step_seconds[handler.name] = (time.monotonic() - started) / count
-        persist(lambda: settle(batch.outcomes, self._settings, batch.postings))
+    def _take_up(self, backlogged: set[str]) -> bool:
+        """A quick handler with no backlog gets the new events at once, saving a commit."""
+        batch = None
+        with intake.taking_up(self._place.registry, self._place.fetcher) as taken:
+            if taken is None:
+                return False
+            if quick := [name for name in taken.lanes - backlogged if not self._is_slow(name)]:
+                batch = self._claim(min(quick), taken.changing, taken.events)
+        self._run(batch)
         return True
 
-    def _claim(self, name: str) -> list[Claim]:
-        fitting = int(BATCH_SECONDS / max(self._step_seconds.get(name, BATCH_SECONDS), 1e-6))
+    def _take_turn(self, name: str) -> bool:
+        # The first look takes no lock, so that a lane that has to wait disturbs nobody.
+        if not (self._may_run(name) and steps.due(name, clock.now(), 1)):
+            return False
+        with transaction(), Changing() as changing:
+            lanes.take_turn()
+            batch = self._claim(name, changing, {})
+        self._run(batch)
+        return batch is not None
+
+    def _claim(self, name: str, changing: Changing, parsed: dict[int, Event]) -> Batch | None:
         if lanes.states()[name].paused or not self._may_run(name):
-            return []
-        now = clock.now()
+            return None
+        claimed_at, now = time.monotonic(), clock.now()
+        fitting = int(BATCH_SECONDS / max(self._step_seconds.get(name, BATCH_SECONDS), 1e-6))
         due = steps.due(name, now, min(max(1, fitting), LARGEST_BATCH))
         # A step that was in a crash runs alone, to show whether it was the cause.
         chosen = [s.event_pk for s in list(takewhile(lambda s: not s.crashes, due)) or due[:1]]
-        del chosen[events.fitting_in_memory(chosen) :]
-        return steps.claim(name, chosen, self._id, now, now + self._settings.lease_seconds)
+        claims = steps.claim(changing, name, chosen, self._id, now + self._settings.lease_seconds)
+        handler = self._handlers[name]
+        timeout = handler.timeout or self._settings.handler_timeout_seconds
+        outcomes = [Outcome(claim) for claim in claims]
+        return Batch(handler, claimed_at, timeout, outcomes, parsed) if claims else None
+
+    def _run(self, batch: Batch | None) -> None:
+        if batch is None:
+            return
+        with self._guard(batch):
+            self._step_seconds[batch.handler.name] = batch.run(self._place, self._stopping.is_set)
+        persist(lambda: settle(batch.outcomes, self._settings, batch.postings))
 
     def _may_run(self, name: str) -> bool:
         """Slow handlers leave one of a supervisor's workers free for everything else."""

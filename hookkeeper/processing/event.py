@@ -21,7 +21,7 @@ class Event:
             raise PermanentError("The payload has been erased.")
         if stored.source not in settings.sources:
             raise PermanentError("Its source is not in the worker's configuration.")
-        self._stored, self._settings = stored, settings
+        self.stored, self._settings = stored, settings
         self._sender = settings.sources[stored.source].sender
         self.id = stored.id
         """Ours. A restore can reuse it, so make no key from it."""
@@ -35,7 +35,7 @@ class Event:
     @cached_property
     def headers(self) -> dict[str, str]:
         """Names are in lower case. Signatures and tokens are removed."""
-        return msgspec.json.decode(self._stored.headers or "{}", type=dict[str, str])
+        return msgspec.json.decode(self.stored.headers or "{}", type=dict[str, str])
 
     @cached_property
     def payload(self) -> Any:
@@ -52,17 +52,17 @@ class Event:
 
     @property
     def received_at(self) -> datetime:
-        return clock.as_datetime(self._stored.received_at)
+        return clock.as_datetime(self.stored.received_at)
 
     @property
     def created_at(self) -> datetime:
         """The provider's time for the event or, if it gives none, the time of receipt."""
-        created = self._stored.created_at
+        created = self.stored.created_at
         return self.received_at if created is None else clock.as_datetime(created)
 
     def unchanged(self) -> "Event":
         """Return a copy without whatever a handler has done to the payload."""
-        return Event(self._stored, self._settings)
+        return Event(self.stored, self._settings)
 
     def __repr__(self) -> str:
         return f"<Event {self.source} {self.event_id}>"

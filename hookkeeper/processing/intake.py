@@ -3,6 +3,8 @@
 Doing it twice changes nothing, so replay and release simply put an event back in the inbox.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from hookkeeper import clock, logs
@@ -13,9 +15,9 @@ from hookkeeper.processing.event import Event
 from hookkeeper.processing.fetching import Fetcher, is_unsure
 from hookkeeper.processing.registry import Registry
 from hookkeeper.processing.terms import terms_of
-from hookkeeper.store import causes, events, inbox, steps, terms
+from hookkeeper.store import backlog, causes, events, lanes, steps, terms
 from hookkeeper.store.database import skipping_locked, transaction
-from hookkeeper.store.events import Locked, Move, Stored
+from hookkeeper.store.events import Changing, Locked, Move, Stored
 from hookkeeper.store.records import RecordState
 from hookkeeper.store.states import (
     DEAD,
@@ -46,24 +48,34 @@ class _Prepared:
     problem: str | None = None
 
 
-def take_up(registry: Registry, fetcher: Fetcher) -> int:
-    """Return how many events were taken up."""
+@dataclass
+class Taken:
+    changing: Changing
+    events: dict[int, Event]
+    """Already parsed, for a handler to use."""
+    lanes: set[str]
+    """Where steps were added."""
+
+
+@contextmanager
+def taking_up(registry: Registry, fetcher: Fetcher) -> Iterator[Taken | None]:
+    """The block runs in the same transaction, with the lanes' turn, so it can claim new steps."""
     with skipping_locked("inbox") as mine:
-        event_pks = inbox.oldest(BATCH) if mine else []
-        if not event_pks:
-            return 0
-        del event_pks[events.fitting_in_memory(event_pks) :]
+        if not (event_pks := backlog.oldest(BATCH) if mine else []):
+            yield None
+            return
         now = clock.now()
         batch = [_prepare(e, registry, fetcher, now) for e in events.load(event_pks).values()]
         term_rows = terms.rows_for({item.stored.id: item.terms for item in batch})
-        with transaction():
-            locked = events.lock(event_pks)
-            inbox.remove(event_pks)
+        with transaction(), Changing() as changing:
             terms.index(term_rows)
-            _commit(
-                [item for item in batch if _is_trusted(locked[item.stored.id])], locked, registry
-            )
-    return len(event_pks)
+            lanes.take_turn()
+            changing.lock(event_pks)
+            backlog.remove(event_pks)
+            batch = [item for item in batch if _is_trusted(changing.locked[item.stored.id])]
+            added = _apply(batch, changing, registry)
+            parsed = {item.stored.id: item.event for item in batch if item.event}
+            yield Taken(changing, parsed, {step.name for step in added})
 
 
 def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher, now: float) -> _Prepared:
@@ -99,10 +111,11 @@ def _is_trusted(event: Locked) -> bool:
     return HELD not in (event.state, event.discarded_from)
 
 
-def _commit(batch: list[_Prepared], locked: dict[int, Locked], registry: Registry) -> None:
+def _apply(batch: list[_Prepared], changing: Changing, registry: Registry) -> list[NewStep]:
+    locked = changing.locked
     usable = (item for item in batch if locked[item.stored.id].cause != UNUSABLE)
     merged = records.apply([item.state for item in usable if item.state], registry.orders)
-    new_steps, unsettled, failures, moves = [], {}, [], []
+    new_steps, failures, moves = [], [], []
     for item in batch:
         event = locked[item.stored.id]
         if event.cause == UNUSABLE:
@@ -119,8 +132,10 @@ def _commit(batch: list[_Prepared], locked: dict[int, Locked], registry: Registr
                 if is_unsure(snapshot, record, event.received_at):
                     item.steps.append(item.fetch)
             new_steps += item.steps
-            unsettled[event.id] = event
+            changing.changed.add(event.id)
     steps.create(new_steps)
     causes.note(failures)
     events.move(locked, moves)
-    events.follow_steps(unsettled)
+    for move in moves:
+        del locked[move.id]  # What we read of it is out of date now.
+    return new_steps

@@ -40,5 +40,6 @@ def close_orphans(known: Iterable[str], settings: Settings, now: float) -> None:
         with transaction():
             lanes.take_turn()
             waiting = [step.event_pk for step in steps.due(name, now, 500)]
-            claims = steps.claim(name, waiting, "rescuer", now, now)
+            with events.Changing() as changing:
+                claims = steps.claim(changing, name, waiting, "rescuer", now)
             settle([Outcome(claim, now, None, "failed", _REMOVED) for claim in claims], settings)

@@ -10,6 +10,7 @@ from hookkeeper.processing.event import Event
 from hookkeeper.processing.ledger import Postings
 from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.processing.registry import Handler
+from hookkeeper.store import events
 from hookkeeper.store.events import Stored
 
 BATCH_SECONDS = 0.1
@@ -24,33 +25,35 @@ class Batch:
     """Monotonic, and no later than the start of the leases."""
     timeout: float
     outcomes: list[Outcome]
-    events: dict[int, Stored]
+    parsed: dict[int, Event]
+    """Events that are at hand already. The others are loaded."""
     postings: Postings = field(default_factory=Postings)
     running: tuple[Outcome, float] | None = None
     """The attempt under way, and the monotonic time at which it began."""
 
-    def run(self, place: Workplace, stopping: Callable[[], bool]) -> int:
-        """Fill in the outcomes, and return how many steps ran."""
+    def run(self, place: Workplace, stopping: Callable[[], bool]) -> float:
+        """Fill in the outcomes, and return the mean time of the steps that ran."""
+        stored = events.load({o.claim.event_pk for o in self.outcomes} - self.parsed.keys())
+        stored |= {pk: event.stored for pk, event in self.parsed.items()}
         begun = started = time.monotonic()
         count = 0
         for outcome in self.outcomes:
             count += 1
             outcome.started_at = clock.now()
             self.running = (outcome, started)
-            self._attempt(place, outcome)
+            self._attempt(place, outcome, stored[outcome.claim.event_pk])
             self.running = None
             ended = time.monotonic()
             outcome.duration, started = ended - started, ended
             if ended - begun > BATCH_SECONDS or stopping():
                 break
-        return count
+        return (started - begun) / count
 
-    def _attempt(self, place: Workplace, outcome: Outcome) -> None:
-        stored = self.events[outcome.claim.event_pk]
+    def _attempt(self, place: Workplace, outcome: Outcome, stored: Stored) -> None:
         about = {"source": stored.source, "event_id": stored.event_id, "step": self.handler.name}
         token = logs.subject.set(about)
         try:
-            event = Event(stored, place.registry.settings)
+            event = self.parsed.get(stored.id) or Event(stored, place.registry.settings)
             ctx = Context(place, event, outcome, self.postings, self.timeout)
             if self.handler.skip_stale and ctx.is_stale:
                 outcome.verdict = "skipped"

@@ -4,7 +4,8 @@ Connections autocommit, so a read holds no snapshot open. Every write goes in `t
 """
 
 import fcntl
-from collections.abc import Callable, Iterator
+import select
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
@@ -12,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import pysqlite3
-from flask import Flask
+from flask import Flask, current_app
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import BigInteger, Double, LargeBinary, MetaData, Text, event
+from sqlalchemy import BigInteger, Connection, Double, LargeBinary, MetaData, Text, event
+from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.orm import DeclarativeBase, registry
 
 from hookkeeper.errors import UserError
@@ -42,20 +44,24 @@ _SQLITE_SETUP = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 67108864;
 """
-# Our tables grow faster than their statistics, and no statement of ours should scan one.
+# Our tables grow faster than their statistics, so plans made while one is small must not scan it.
 # A process that stalls inside a transaction must not keep its locks.
 _POSTGRES_SETUP = """
     SET enable_seqscan = off;
     SET enable_mergejoin = off;
+    SET cpu_index_tuple_cost = 1;
     SET random_page_cost = 1.1;
     SET jit = off;
     SET idle_in_transaction_session_timeout = '30s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
 """
 
 
@@ -69,11 +75,12 @@ def connect(app: Flask, url: str) -> None:
     elif not find_spec("psycopg"):
         raise UserError("database_url: PostgreSQL needs Hookkeeper's `postgres` extra installed.")
     else:
-        options["pool_pre_ping"] = True
         options["connect_args"] = {
             "autocommit": True,
             "connect_timeout": LOCK_WAIT_SECONDS,
-            "prepare_threshold": None,
+            "keepalives_idle": 30,
+            "tcp_user_timeout": 30_000,
+            "prepare_threshold": 2**31,  # Only `execute` prepares its statements.
         }
     app.config.update(SQLALCHEMY_DATABASE_URI=url, SQLALCHEMY_ENGINE_OPTIONS=options)
     db.init_app(app)
@@ -82,14 +89,42 @@ def connect(app: Flask, url: str) -> None:
         if sqlite:
             connection.executescript(_SQLITE_SETUP)
         else:
+            connection.prepared_max = 400
             connection.execute(_POSTGRES_SETUP)
 
     with app.app_context():
         event.listen(db.engine, "connect", set_up)
+        if not sqlite:
+            event.listen(db.engine, "checkout", _replace_if_closed)
+
+
+def _replace_if_closed(connection: Any, *_: object) -> None:
+    """An idle connection has something to read only if the server hung up. It saves a ping."""
+    idle = select.poll()
+    idle.register(connection.fileno(), select.POLLIN)
+    if idle.poll(0):
+        raise DisconnectionError
+
+
+def execute(
+    connection: Connection, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()
+) -> list[Any]:
+    """Return plain tuples from the driver. SQLAlchemy's results cost more than most statements."""
+    driver: Any = connection.connection.dbapi_connection
+    dialect = connection.dialect
+    try:
+        if dialect.name == "sqlite":
+            return list(driver.execute(sql, parameters))
+        cursor = driver.execute(sql, parameters, prepare=True, binary=True)
+        return cursor.fetchall() if cursor.pgresult.nfields else []
+    except dialect.loaded_dbapi.Error as error:
+        if dialect.is_disconnect(error, driver, None):
+            connection.invalidate()
+        raise DBAPIError.instance(sql, None, error, dialect.loaded_dbapi.Error) from error
 
 
 def on_sqlite() -> bool:
-    return db.engine.name == "sqlite"
+    return bool(current_app.config["SQLALCHEMY_DATABASE_URI"].startswith("sqlite"))
 
 
 def row_lock(clause: str) -> str:
@@ -127,12 +162,13 @@ def transaction() -> Iterator[None]:
             if on_sqlite():
                 # Waiters queue in the kernel. SQLite's own polling triples the slowest waits.
                 stack.enter_context(_file_lock("write", fcntl.LOCK_EX))
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if on_sqlite() else "BEGIN")
+            execute(connection, "BEGIN IMMEDIATE" if on_sqlite() else "BEGIN")
             session.expire_all()
             yield
+            session.flush()
             for _name, write in sorted(current.last_writes.items()):
                 write()
-            session.commit()
+            execute(connection, "COMMIT")  # The session keeps its connection for the next one.
         except BaseException:
             session.rollback()
             raise
@@ -143,7 +179,7 @@ def transaction() -> Iterator[None]:
 def take_turns(name: str) -> None:
     """Wait until no other transaction has this name, and keep it until this one ends."""
     if not on_sqlite():
-        db.session.connection().exec_driver_sql(f"SELECT pg_advisory_xact_lock({short_hash(name)})")
+        execute(db.session.connection(), f"SELECT pg_advisory_xact_lock({short_hash(name)})")
 
 
 @contextmanager

@@ -1,9 +1,11 @@
 """Loads events for the workers, and keeps each event's state in line with its steps."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 from hookkeeper import clock, logs
 from hookkeeper.store import counters, sql
@@ -79,16 +81,9 @@ def load(event_pks: Iterable[int]) -> dict[int, Stored]:
     return {row[0]: Stored(*row) for row in rows}
 
 
-def fitting_in_memory(event_pks: Sequence[int]) -> int:
+def fitting_in_memory(sizes: Sequence[int]) -> int:
     """Return how many of the first events make up one batch of bodies: at least one."""
-    query = "SELECT id, size FROM events WHERE id IN (SELECT id FROM given)"
-    sizes = dict(sql.over(sql.ids(event_pks), query))
-    total = 0
-    for position, pk in enumerate(event_pks):
-        total += sizes.get(pk, 0)
-        if total > BATCH_BYTES:
-            return max(1, position)
-    return len(event_pks)
+    return max(1, bisect_right(list(accumulate(sizes)), BATCH_BYTES))
 
 
 def lock(event_pks: Iterable[int]) -> dict[int, Locked]:
@@ -101,22 +96,31 @@ def lock(event_pks: Iterable[int]) -> dict[int, Locked]:
     return {row[0]: Locked(*row) for row in rows}
 
 
-@contextmanager
-def changing_steps(event_pks: Iterable[int]) -> Iterator[set[int]]:
-    """Lock events. Those that the block adds to the set then get the state of their steps."""
-    locked = lock(event_pks)
-    changed: set[int] = set()
-    yield changed
-    follow_steps({pk: locked[pk] for pk in changed})
+@dataclass
+class Changing:
+    """Events whose steps a transaction changes. They get their state once, as the block ends."""
+
+    locked: dict[int, Locked] = field(default_factory=dict)
+    changed: set[int] = field(default_factory=set)
+
+    def lock(self, event_pks: Iterable[int]) -> None:
+        self.locked |= lock(set(event_pks) - self.locked.keys())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            follow_steps({pk: self.locked[pk] for pk in self.changed})
 
 
 def follow_steps(events: dict[int, Locked]) -> None:
     steps: defaultdict[int, dict[str, str]] = defaultdict(dict)
     for pk, name, state, cause in sql.over(
         sql.ids(events),
-        """SELECT event_pk, name, state, cause FROM steps WHERE event_pk IN (SELECT id FROM given)
+        f"""SELECT event_pk, name, state, cause FROM steps WHERE event_pk {sql.among_given()}
         UNION ALL
-        SELECT event_pk, '', 'pending', '' FROM inbox WHERE event_pk IN (SELECT id FROM given)""",
+        SELECT event_pk, '', 'pending', '' FROM inbox WHERE event_pk {sql.among_given()}""",
     ):
         if not (state == DONE and name.startswith(FETCH_PREFIX)):
             steps[pk][state] = max(cause, steps[pk].get(state, ""))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from hookkeeper import clock
 from hookkeeper.store import counters, sql
-from hookkeeper.store.database import row_lock
 
 
 class NewEvent(NamedTuple):
@@ -96,14 +95,3 @@ def add(event_pks: Iterable[int]) -> None:
         sql.ids(event_pks),
         "INSERT INTO inbox SELECT id FROM given WHERE true ON CONFLICT DO NOTHING",
     )
-
-
-def oldest(limit: int) -> list[int]:
-    """Call inside `skipping_locked`."""
-    lock = row_lock("FOR UPDATE SKIP LOCKED")
-    rows = sql.run(f"SELECT event_pk FROM inbox ORDER BY event_pk LIMIT :limit {lock}", limit=limit)
-    return [event_pk for (event_pk,) in rows]
-
-
-def remove(event_pks: Iterable[int]) -> None:
-    sql.over(sql.ids(event_pks), "DELETE FROM inbox WHERE event_pk IN (SELECT id FROM given)")

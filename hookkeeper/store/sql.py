@@ -1,17 +1,16 @@
 """Runs the hand-written statements of the busy paths: one statement per batch, not per row."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from sqlalchemy import text
 
-from hookkeeper.store.database import db
+from hookkeeper.store.database import db, execute, on_sqlite
 
 _CHUNK = 512
 _ARRAY_TYPES = {int: "int8", float: "float8", str: "text", bytes: "bytea", bool: "bool"}
-_text = cache(text)
 
 
 class Id(NamedTuple):
@@ -23,9 +22,14 @@ def ids(values: Iterable[int]) -> list[Id]:
 
 
 def run(sql: str, **parameters: Any) -> Sequence[Any]:
-    """Run a statement with `:name` parameters, and return its rows if it has any."""
-    result = db.session.connection().execute(_text(sql), parameters)
-    return result.all() if result.returns_rows else []
+    """Run a statement with `:name` parameters, and return its rows as tuples."""
+    connection = db.session().connection()
+    return execute(connection, _for_driver(sql, connection.dialect.name), parameters)
+
+
+@lru_cache(maxsize=512)
+def _for_driver(sql: str, dialect: str) -> str:
+    return sql if dialect == "sqlite" else str(text(sql).compile(db.engine))
 
 
 def over(rows: Sequence[NamedTuple], sql: str) -> list[Any]:
@@ -36,13 +40,16 @@ def over(rows: Sequence[NamedTuple], sql: str) -> list[Any]:
     """
     found: list[Any] = []
     for start in range(0, len(rows), _CHUNK):
-        connection = db.session.connection()
+        connection = db.session().connection()
         bind = _as_values if connection.dialect.name == "sqlite" else _as_arrays
         given, parameters = bind(rows[start : start + _CHUNK])
-        result = connection.exec_driver_sql(f"{given} {sql}", parameters)
-        if result.returns_rows:
-            found += result.all()
+        found += execute(connection, f"{given} {sql}", parameters)
     return found
+
+
+def among_given() -> str:
+    """Like `IN (SELECT id FROM given)`, but by index even if planned while the table was empty."""
+    return "IN (SELECT id FROM given)" if on_sqlite() else "= ANY(ARRAY(SELECT id FROM given))"
 
 
 def insert(table: str, rows: Sequence[NamedTuple], tail: str = "") -> list[Any]:
@@ -80,5 +87,6 @@ def _as_arrays(rows: Sequence[NamedTuple]) -> tuple[str, tuple[Any, ...]]:
 @cache
 def _arrays_clause(row_type: type[NamedTuple]) -> tuple[str, list[type]]:
     types = [(get_args(hint) or [hint])[0] for hint in get_type_hints(row_type).values()]
-    arrays = ", ".join(f"%b::{_ARRAY_TYPES[kind]}[]" for kind in types)
+    # The subquery hides each array's length, so that one plan serves batches of every size.
+    arrays = ", ".join(f"(SELECT %b::{_ARRAY_TYPES[kind]}[])" for kind in types)
     return f"WITH given({', '.join(row_type._fields)}) AS (SELECT * FROM unnest({arrays}))", types

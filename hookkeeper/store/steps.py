@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookkeeper.store import events, sql
+from hookkeeper.store.events import Changing
 
 _LOOKAHEAD = 5000
 """How far a claim looks past steps whose object is busy."""
@@ -69,7 +70,6 @@ class _Taking(NamedTuple):
     event_pk: int
     name: str
     worker: str
-    now: float
     until: float
 
 
@@ -100,18 +100,19 @@ def due(name: str, now: float, limit: int) -> list[Due]:
 
 
 def claim(
-    name: str, event_pks: Sequence[int], worker: str, now: float, until: float
+    changing: Changing, name: str, event_pks: Sequence[int], worker: str, until: float
 ) -> list[Claim]:
-    """Return the steps that were still waiting, in the order given."""
-    with events.changing_steps(event_pks) as changed:
-        rows = sql.over(
-            [_Taking(pk, name, worker, now, until) for pk in event_pks],
-            f"""UPDATE steps SET state = 'processing', due_at = NULL, lease_until = given.until,
-                worker = given.worker, token = token + 1
-            FROM given WHERE {_SAME_STEP} AND steps.due_at + 0 <= given.now {_RETURN_CLAIM}""",
-        )  # The "+ 0" keeps planners from walking the index of all waiting steps.
-        claims = {row[0]: Claim(*row) for row in rows}
-        changed.update(claims)
+    """Claim, in order, those that still wait and whose bodies fit in memory together."""
+    changing.lock(event_pks)
+    sizes = [changing.locked[pk].size for pk in event_pks]
+    rows = sql.over(
+        [_Taking(pk, name, worker, until) for pk in event_pks[: events.fitting_in_memory(sizes)]],
+        f"""UPDATE steps SET state = 'processing', due_at = NULL, lease_until = given.until,
+            worker = given.worker, token = token + 1
+        FROM given WHERE {_SAME_STEP} AND steps.state IN ('pending', 'retrying') {_RETURN_CLAIM}""",
+    )
+    claims = {row[0]: Claim(*row) for row in rows}
+    changing.changed.update(claims)
     return [claims[pk] for pk in event_pks if pk in claims]
 
 
