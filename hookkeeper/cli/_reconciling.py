@@ -15,7 +15,6 @@ from hookkeeper.cli._progress import progress
 from hookkeeper.cli._shared import actor
 from hookkeeper.errors import UserError
 from hookkeeper.jobs import tasks
-from hookkeeper.money import format_money
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers.apis import ApiError
 from hookkeeper.reconcile import days, events, requests
@@ -148,15 +147,11 @@ def _print_text(report: Report, today: Day) -> None:
         lines.append(f"The other {found - _SHOWN:,} are in --json and on the dashboard.")
     lines.append(f"Differences: {found:,}, of which open: {report.open_count:,}.")
     if report.in_question:
-        lines.append(f"In question: {_sums(report.in_question)}.")
+        lines.append(f"In question: {days.sums(report.in_question)}.")
     if earlier := diffs.count(diffs.open_of(run.source)) - report.open_count:
         lines.append(f"Open from earlier runs: {earlier:,}.")
     if backlog := ", ".join(f"{n:,} {state}" for state, n in today.backlog.counts.items()):
-        amounts = f" ({_sums(today.backlog.amounts)})" if today.backlog.amounts else ""
+        amounts = f" ({days.sums(today.backlog.amounts)})" if today.backlog.amounts else ""
         lines.append(f"Events not dealt with: {backlog}{amounts}.")
     for line in lines:  # Ids come from payloads, and must not drive the terminal.
         click.echo("".join(char if char.isprintable() else "\ufffd" for char in line))
-
-
-def _sums(amounts: dict[str, int]) -> str:
-    return ", ".join(format_money(amount, currency) for currency, amount in amounts.items())

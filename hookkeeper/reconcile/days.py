@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 
 from hookkeeper import clock
+from hookkeeper.money import format_money
 from hookkeeper.reconcile import requests, resolving
 from hookkeeper.settings import Source, current_settings
 from hookkeeper.store import diffs, holdings, runs
@@ -151,6 +152,10 @@ def verdict(days: list[Day]) -> tuple[str, str]:
 
 def counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def sums(amounts: dict[str, int]) -> str:
+    return ", ".join(format_money(amount, code) for code, amount in sorted(amounts.items()))
 
 
 def _names(days: Iterable[Day]) -> str:

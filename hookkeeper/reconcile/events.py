@@ -15,7 +15,7 @@ from hookkeeper.reconcile.plan import Plan
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.totals import Totals
 from hookkeeper.reconcile.work import Stage, Work, advance, pause
-from hookkeeper.store import diffs, holdings, inbox, processes, runs
+from hookkeeper.store import diffs, erasures, forgetting, holdings, inbox, processes, runs
 from hookkeeper.store.diffs import EVENTS, Finding
 from hookkeeper.store.holdings import Known
 from hookkeeper.store.inbox import Arrival
@@ -93,10 +93,13 @@ def backfill(work: Work, part: Part) -> None:
                 arrivals.append(_admit(work, event))
             except Unconfirmed:
                 findings.append(_without_payload(event))
+        erased = erasures.load()
+        unwanted = {a.event.event_id for a in arrivals if erased.mentioned_in(a.body)}
         with work.saving():
             # An original that arrives first takes the key, and then nothing was missed.
             for arrival, pk in zip(arrivals, inbox.store(arrivals), strict=True):
                 findings += [_backfilled(arrival, pk)] if pk else []
+            forgetting.forget_events(f.event_pk for f in findings if f.subject_id in unwanted)
             work.report(findings)
             runs.remove_slips(id for id, _ in slips)
             part.listed += len(findings)

@@ -1,14 +1,17 @@
 """Turns two states of one thing into a difference, or into none."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
+from hookkeeper import clock
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Api, Facts
 from hookkeeper.reconcile.sameness import changed
 from hookkeeper.reconcile.scratch import Brief, Held
 from hookkeeper.settings.reconcile import Table
+from hookkeeper.store import diffs, erasures
 from hookkeeper.store.diffs import RECORDS, TABLE, Finding
 from hookkeeper.store.records import RecordState
 from hookkeeper.text import as_key, clean
@@ -34,6 +37,20 @@ class Sides(msgspec.Struct):
     @classmethod
     def read(cls, stored: str) -> "Sides":
         return msgspec.json.decode(stored, type=cls)
+
+
+def report(source: str, run_id: int, found: Sequence[Finding]) -> None:
+    """Store the findings, without the values of anyone who has been erased."""
+    if not found:
+        return
+    erased, kept = erasures.load(), []
+    for finding in found:
+        if erased.mentioned_in(f"{finding.subject_id} {finding.sides}"):
+            sides = Sides.read(finding.sides)
+            blank = Sides(sides.provider and {}, sides.local and {}, sides.changed)
+            finding = finding._replace(sides=blank.stored())
+        kept.append(finding)
+    diffs.note(source, run_id, kept, clock.now())
 
 
 def is_blank(record: RecordState) -> bool:

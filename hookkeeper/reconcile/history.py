@@ -6,12 +6,12 @@ from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.processing import records as merging
 from hookkeeper.processing.registry import Registry
-from hookkeeper.providers.apis.contract import Api
+from hookkeeper.providers.apis.contract import DAY, Api
 from hookkeeper.reconcile.objects import Suspect
 from hookkeeper.reconcile.plan import object_types
-from hookkeeper.reconcile.repairs import fetched_state
+from hookkeeper.reconcile.repairs import fetched_states
 from hookkeeper.settings import Source
-from hookkeeper.store import records
+from hookkeeper.store import holdings, records
 from hookkeeper.store.database import transaction
 
 
@@ -26,18 +26,16 @@ def types_to_load(source: Source, api: Api, asked: Sequence[str]) -> list[str]:
 
 def load(source: Source, api: Api, registry: Registry, type: str) -> Iterator[int]:
     """Yield the size of each page once it is stored."""
+    api.endpoint_version = holdings.delivered_version(source.name, clock.now() - 30 * DAY)
     for account in api.accounts(source.accounts):
         fetched_at = clock.now()
         for page in api.list_objects(type, account, api.object_horizon(), fetched_at):
             listed = {merging.key_of(source.name, state): state for state in page.items}
             with transaction():
                 ours = records.read(listed, lock=True)
-                states = [
-                    fetched_state(
-                        source.name, api, Suspect(state, fetched_at, False), ours.get(key)
-                    )
-                    for key, state in listed.items()
+                pairs = [
+                    (Suspect(it, fetched_at, False), ours.get(key)) for key, it in listed.items()
                 ]
-                merging.apply(states, registry.orders)
+                merging.apply(fetched_states(source.name, api, pairs), registry.orders)
             yield len(listed)
             fetched_at = clock.now()

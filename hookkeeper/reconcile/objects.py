@@ -52,7 +52,8 @@ def compare_older(work: Work, part: Part) -> None:
     if type not in work.unlisted:
         unseen = _unseen(work, type, part.since)
         work.unlisted[type] = Counter(record.account for batch in unseen for record in batch)
-    remaining = work.unlisted[type].get(account, 0)
+    unlisted = work.unlisted[type]
+    remaining = sum(unlisted.values()) if work.accounts == [None] else unlisted.get(account, 0)
     if remaining > _FEW:
         pages = _compare_pages(work, part, work.api.object_horizon(), work.since)
         for number, with_records in enumerate(pages, 1):

@@ -66,7 +66,8 @@ class Plan:
         source, self.now = self.source, clock.now()
         self.origin = origin_of(source)
         self.until = min(self.asked_until or math.inf, self.now - source.reconcile.settle_seconds)
-        self.scope = scope.find(source, self.api, self.registry, runs.latest_planned(source.name))
+        earlier = runs.latest_planned(source.name)
+        self.scope = scope.find(source, self.api, self.registry, earlier)
         self.scope.objects = object_types(source, self.api)
         self.lists_events = bool(self.api.feeds(["*"], [None]))
         if self.origin is None and self.asked_since is None:
@@ -74,13 +75,30 @@ class Plan:
         start = self.origin or self.until if self.asked_since is None else self.asked_since
         self.since = self._events_start(start)
         self.objects_since = self._objects_start(start)
-        seen = {account for account, *_ in holdings.delivered(source.name, self.since, self.now)}
-        self.accounts = self.api.accounts(seen | set(source.accounts))
+        self.accounts = self.scope.accounts = self._accounts(earlier)
         self.feeds: Sequence[Feed] = ()
         if self.scope.types:
             self.feeds = self.api.feeds(list(self.scope.types), self.accounts)
-        if self.scope.api_version is None:
+        if self.api.has_versioned_events and self.scope.api_version is None:
             self.scope.api_version = holdings.delivered_version(source.name, self.origin or 0)
+            self.api.endpoint_version = self.scope.api_version
+
+    def _accounts(self, earlier: Run | None) -> list[str | None]:
+        source = self.source
+        since = self.since if earlier else 0
+        seen = {account for account, *_ in holdings.delivered(source.name, since, self.now)}
+        # An account whose events have all been missed lately is the one that matters most.
+        if earlier and scope.Scope.of(earlier).accounts != [None]:
+            seen |= set(scope.Scope.of(earlier).accounts)
+        if source.accounts:
+            seen = (seen & {None}) | set(source.accounts)
+        accounts = list(self.api.accounts(seen))
+        if any(accounts) and not (source.accounts or source.api.accounts):
+            self.notes.append(
+                "Only the connected accounts that have sent an event are listed. "
+                'To list every one, set `api.accounts = "all"`.'
+            )
+        return accounts
 
     def _events_start(self, start: float) -> float:
         owed = start

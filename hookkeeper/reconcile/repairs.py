@@ -15,7 +15,7 @@ from hookkeeper.reconcile.objects import Fetching, Suspect, suspects_topic, want
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.totals import Totals
 from hookkeeper.reconcile.work import Work
-from hookkeeper.store import records, runs
+from hookkeeper.store import erasures, records, runs
 from hookkeeper.store.diffs import Finding
 from hookkeeper.store.records import RecordKey, RecordState
 from hookkeeper.store.states import HELD, PENDING, PROCESSING
@@ -90,7 +90,7 @@ def repair(
     confirmed: Sequence[Confirmed],
 ) -> list[Finding]:
     """Write the provider's states, and return the findings with what became of each."""
-    states = [fetched_state(source, api, s, record) for s, record, _ in confirmed]
+    states = fetched_states(source, api, [(suspect, record) for suspect, record, _ in confirmed])
     merged = merging.apply(states, orders)
     outcomes = []
     for state, (suspect, _, finding) in zip(states, confirmed, strict=True):
@@ -102,15 +102,20 @@ def repair(
     return outcomes
 
 
-def fetched_state(
-    source: str, api: Api, suspect: Suspect, record: RecordState | None
-) -> RecordState:
-    state = suspect.state
-    if record and findings.is_blank(record):
-        state = replace(state, data=None)
-    elif api.gives_some_fields and state.data and record and record.data:
-        state = replace(state, data=msgspec.json.decode(record.data) | state.data)
-    return merging.state_of(source, state, fetched_at=suspect.fetched_at)
+def fetched_states(
+    source: str, api: Api, fetched: Sequence[tuple[Suspect, RecordState | None]]
+) -> list[RecordState]:
+    """What was erased, or has passed its retention, is not brought back."""
+    erased, states = erasures.load(), []
+    for suspect, record in fetched:
+        snapshot = suspect.state
+        if api.gives_some_fields and snapshot.data and record and record.data:
+            snapshot = replace(snapshot, data=msgspec.json.decode(record.data) | snapshot.data)
+        state = merging.state_of(source, snapshot, fetched_at=suspect.fetched_at)
+        if (record and findings.is_blank(record)) or erased.mentioned_in(state.data):
+            state = state._replace(data=None)
+        states.append(state._replace(account=state.account or (record and record.account) or None))
+    return states
 
 
 def _needs_a_handler(api: Api, scope: Scope, suspect: Suspect, finding: Finding) -> bool:

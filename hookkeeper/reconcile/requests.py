@@ -29,7 +29,7 @@ def day_of(moment: float) -> str:
 def is_running(run: Run) -> bool:
     """True from when it is asked for until it ends or stops, and for a lease after a kill."""
     task = runs.task_of(run)
-    if task is None or task.due_at is None:
+    if task is None or task.due_at is None or run.finished_at is not None:
         return False
     if task.state == tasks.RUNNING:
         return task.due_at > clock.now()
@@ -50,11 +50,11 @@ def start(
             same = (run.asked_since, run.asked_until, run.day) == (since, until, day_of(now))
             task = runs.task_of(run)
             if task and task.state == tasks.RUNNING and is_running(run):
-                if not same:
+                if not same or actor == NIGHTLY:
                     raise Busy(f"Run {run.id} of {source.name} is still going. Wait or cancel it.")
                 return run
             tasks.cancel(run.task_id)
-            if not same or now - run.started_at >= RESUMABLE_SECONDS:
+            if not same or actor == NIGHTLY or now - run.started_at >= RESUMABLE_SECONDS:
                 run.finished_at = now
                 run.problem = run.problem or "It was interrupted, and a new run took its place."
         if run is None or run.finished_at is not None:

@@ -153,7 +153,7 @@ def _tells_of(api: Api, event: Event, diff: Diff) -> bool:
 
 def _note(diff: Diff, found: Sequence[Finding]) -> None:
     with transaction():
-        diffs.note(diff.source, diff.last_run_id, found, clock.now())
+        findings.report(diff.source, diff.last_run_id, found)
 
 
 def _close(ids: Sequence[int]) -> None:

@@ -28,6 +28,7 @@ class Scope(msgspec.Struct, dict=True):
     """What the provider says that it sends, if it says."""
     enabled: bool = True
     api_version: str | None = None
+    accounts: list[str | None] = []
     objects: list[str] = []
     columns: dict[str, list[str]] = {}
     """For each table, the columns that are compared."""

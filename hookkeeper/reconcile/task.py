@@ -10,11 +10,11 @@ from hookkeeper.processing.registry import Registry
 from hookkeeper.providers.apis.client import Patience
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, stops_the_run
-from hookkeeper.reconcile import events, objects, repairs, resolving, tables
+from hookkeeper.reconcile import events, nightly, objects, repairs, resolving, tables
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.motion import Motion
 from hookkeeper.reconcile.plan import Plan
-from hookkeeper.reconcile.requests import RESUMABLE_SECONDS
+from hookkeeper.reconcile.requests import NIGHTLY, RESUMABLE_SECONDS
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.scratch import Scratch
 from hookkeeper.reconcile.work import Stage, Work, api_of, pause
@@ -45,8 +45,8 @@ def run(task: RunningTask) -> None:
     run = runs.get(task.arguments["run"])
     assert run
     stop: Exception | None
+    source = current_settings().sources.get(run.source)
     try:
-        source = current_settings().sources.get(run.source)
         if source is None:
             raise UserError("The source is no longer configured.")
         with api_of(source) as api, closing(Scratch()) as scratch:
@@ -56,6 +56,8 @@ def run(task: RunningTask) -> None:
         stop = error
     resolving.close_finished_events()
     _conclude(task, run, stop)
+    if run.actor == NIGHTLY and source:
+        nightly.summarize(current_settings(), source)
 
 
 def _prepare(task: RunningTask, run: Run, source: Source, api: Api, scratch: Scratch) -> Work:

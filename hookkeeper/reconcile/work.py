@@ -10,16 +10,16 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import apis
 from hookkeeper.providers.apis.contract import Api
+from hookkeeper.reconcile import findings
 from hookkeeper.reconcile.motion import Motion
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.scratch import Scratch, Sighting
 from hookkeeper.settings import Source
-from hookkeeper.store import diffs, runs
+from hookkeeper.store import runs
 from hookkeeper.store.database import transaction
 from hookkeeper.store.diffs import Finding
 from hookkeeper.store.runs import NewSlip
@@ -80,8 +80,8 @@ class Work:
     def slip(self, topic: str, content: Any, at: float = 0) -> NewSlip:
         return NewSlip(self.run_id, topic, at, msgspec.json.encode(content))
 
-    def report(self, findings: list[Finding]) -> None:
-        diffs.note(self.source.name, self.run_id, findings, clock.now())
+    def report(self, found: list[Finding]) -> None:
+        findings.report(self.source.name, self.run_id, found)
 
 
 def advance(part: Part, cursor: str | None, listed: int) -> None:

@@ -183,3 +183,14 @@ def test_another_accounts_key_backfills_and_repairs_nothing(make_books, stripe, 
 
     assert (report["status"] == "complete", report["diffs"]) == (False, [])
     assert "another account" in " ".join(report["not_checked"])
+
+
+def test_a_connected_account_that_has_gone_quiet_is_still_listed(make_books, stripe):
+    books, account = make_books(events=["*"]), stripe.add_account()
+    books.deliver(stripe.create("charge", at=AN_HOUR_AGO, account=account))
+    for _ in range(2):
+        books.sandbox.advance(5 * DAY)
+        books.run()
+    lost = stripe.create("charge", at=clock.now() - HOUR, account=account)
+
+    assert found(books.run()) == missed(lost)

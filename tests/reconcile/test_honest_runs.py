@@ -6,7 +6,7 @@ from hookkeeper import clock
 from hookkeeper.demo.http_double import Answered
 from hookkeeper.errors import UserError
 from hookkeeper.reconcile import nightly, requests
-from hookkeeper.store import runs
+from hookkeeper.store import alerts, runs
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 
 AN_HOUR_AGO, FOREVER = NOW - HOUR, float("inf")
@@ -144,9 +144,12 @@ def test_a_day_with_an_overdue_event_is_open(make_books, stripe):
     assert books.today() == "open"
 
 
-def test_missed_nights_are_made_up_once_and_a_new_installation_has_none(database_url, make_books):
+def test_missed_nights_are_made_up_once_and_a_new_installation_has_none(
+    database_url, make_books, stripe
+):
     at = clock.as_datetime(clock.now() - HOUR).time()
     config = {"timezone": "UTC", "reconcile_at": time(at.hour, at.minute)}
+    config["alerts"] = {"notify": [f"json://{stripe.url.removeprefix('http://')}/summary"]}
     books = make_books(events=["*"], config=config)
 
     def runs_after(seconds):
@@ -161,3 +164,6 @@ def test_missed_nights_are_made_up_once_and_a_new_installation_has_none(database
     assert runs_after(0) == runs_after(22 * HOUR) == []
     assert runs_after(2 * HOUR) == ["complete"]
     assert runs_after(5 * DAY) == ["complete"] * 2
+    with books.sandbox.app.app_context():
+        titles = [notice.title for notice in alerts.due_notifications(clock.now(), limit=9)]
+    assert [title.rpartition(": ")[2] for title in titles] == ["clean"] * 2

@@ -3,6 +3,8 @@ import pytest
 from hookkeeper import clock
 from hookkeeper.providers.apis.stripe_objects import RESOURCES
 from hookkeeper.reconcile import decisions, resolving
+from hookkeeper.store import erasures
+from hookkeeper.store.database import db, transaction
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 
 AN_HOUR_AGO, LAST_YEAR = NOW - HOUR, NOW - 365 * DAY
@@ -163,3 +165,23 @@ def test_an_unknown_type_of_object_fails_the_run_with_the_choices(make_books):
 
     assert report["status"] == "failed"
     assert "The choices are: charge, " in report["not_checked"][0]
+
+
+def test_an_erased_person_is_not_brought_back(books, stripe):
+    email = "customer-12@example.com"
+    with books.sandbox.app.app_context(), transaction():
+        erasures.remember([email])
+    silent = stripe.create("customer", at=AN_HOUR_AGO, email=email, event=None)
+    lost = stripe.create("invoice", at=AN_HOUR_AGO, customer_email=email)
+
+    for _ in range(2):
+        report = books.run()
+        books.sandbox.drain()
+
+    assert found(report) == {
+        ("records", "missing_locally", change.id, "open") for change in (silent, lost)
+    }
+    assert books.sandbox.event(lost.event["id"]).state == "discarded"
+    with books.sandbox.app.app_context():
+        tables = db.metadata.sorted_tables
+        assert email not in str([db.session.execute(t.select()).all() for t in tables])

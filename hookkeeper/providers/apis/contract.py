@@ -95,6 +95,10 @@ class Api:
     unlisted_types: Sequence[str] = ()
     """Those of the object types that can only be fetched by id."""
     money_fields: frozenset[str] = frozenset()
+    has_versioned_events = False
+    """Whether a listed event can be in another API version than its webhook was."""
+    endpoint_version: str | None = None
+    """Objects are asked for in this version, so that they have the shape that webhooks have."""
     gives_some_fields = False
     """Whether the API's objects have only some of the fields that webhooks carry."""
 

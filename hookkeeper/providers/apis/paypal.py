@@ -109,6 +109,8 @@ class PayPalApi(Api):
     def fetch(self, wanted: Snapshot, api_version: str | None = None) -> Snapshot:
         if not self.can_fetch(wanted):
             return super().fetch(wanted)
+        if "state" in (wanted.data or {}):
+            raise Unconfirmed("This object is of PayPal's older API, which is not asked.")
         call = Call(f"{_PATHS[wanted.type]}/{segment(wanted.id)}")
         data, started_at = self.retrieve(call, wanted.id, ("RESOURCE_NOT_FOUND",))
         unpaid = wanted.type == "checkout-order" and dig(wanted.data, "status") != "COMPLETED"

@@ -116,6 +116,9 @@ class ShopifyApi(Api):
             return super().fetch(wanted)
         if not wanted.id.isdecimal():
             raise Unconfirmed("Shopify's orders have numbers as ids, and this id is not one.")
+        shop = self.client.base.host
+        if shop.endswith(".myshopify.com") and wanted.account not in (None, shop):
+            raise Unconfirmed("This order is of another shop than `api_base` names.")
         answer = self._ask(ORDER_QUERY, id=f"gid://shopify/Order/{wanted.id}")
         node = dig(answer.data, "data.order", ABSENT)
         if as_text(dig(node, "legacyResourceId")) == wanted.id:

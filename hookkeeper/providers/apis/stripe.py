@@ -64,8 +64,7 @@ class StripeApi(Api):
     default_rate = 5
     event_retention = 30 * DAY
     object_types = tuple(RESOURCES)
-
-    _endpoint_version: str | None = None
+    has_versioned_events = True
 
     def inspect(self, answer: Answer) -> None:
         advice = answer.response.headers.get("stripe-should-retry")
@@ -93,11 +92,11 @@ class StripeApi(Api):
             return None
         types = sorted({str(t) for found in chosen for t in found.get("enabled_events") or ()})
         versions = {as_text(found.get("api_version")) for found in chosen if found in endpoints}
-        self._endpoint_version = versions.pop() if len(versions) == 1 else None
+        self.endpoint_version = versions.pop() if len(versions) == 1 else None
         return Subscription(
             types,
             excluded=_NOT_IN_WILDCARD if "*" in types else (),
-            api_version=self._endpoint_version,
+            api_version=self.endpoint_version,
             created_at=min(read_time(found.get("created")) or 0 for found in chosen),
             enabled=bool(enabled),
         )
@@ -167,7 +166,7 @@ class StripeApi(Api):
     def _headers(
         self, path: str, account: str | None, version: str | None = None
     ) -> dict[str, str]:
-        version = self.options.version or version or self._endpoint_version
+        version = self.options.version or version or self.endpoint_version
         if path.startswith("/v2/"):
             headers = {"Stripe-Version": self.options.version or V2_VERSION}
         else:
