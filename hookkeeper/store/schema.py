@@ -66,6 +66,15 @@ def version() -> str | None:
     return next((found for (found,) in sql.run(f"SELECT version_num FROM {VERSION_TABLE}")), None)
 
 
+def mark_as_moved() -> None:
+    """An event stored in the old file, by a process that is still up, would never be seen."""
+    sql.run(f"UPDATE {VERSION_TABLE} SET version_num = :moved", moved=MOVED)
+    sql.run(
+        """CREATE TRIGGER moved_to_postgres BEFORE INSERT ON events
+        BEGIN SELECT RAISE(ABORT, 'This database was moved to PostgreSQL.'); END"""
+    )
+
+
 def _revisions() -> list[str]:
     """A migration's file name starts with its revision."""
     files = Path(__file__).with_name("migrations").glob("versions/[0-9]*.py")

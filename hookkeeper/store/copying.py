@@ -1,0 +1,185 @@
+"""Copies every row from one database to another of the same schema, of either kind."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pysqlite3
+from flask import Flask
+from sqlalchemy import JSON, Table
+
+from hookkeeper.errors import UserError
+from hookkeeper.store import database, schema
+from hookkeeper.store.database import db
+
+Progress = Callable[[str, float], None]
+Row = tuple[Any, ...]
+
+PASSING = frozenset({"processes"})
+"""Tables whose rows mean nothing in a copy."""
+_PAGES_AT_ONCE = 64
+_ROWS_PER_REPORT = 5000
+
+
+@contextmanager
+def opened(url: str) -> Iterator[None]:
+    """Make another database the current one for the block."""
+    app = Flask(__name__)
+    database.connect(app, url)
+    with app.app_context():
+        try:
+            yield
+        finally:
+            db.session.remove()
+            db.engine.dispose()
+
+
+def is_outage(error: Exception) -> bool:
+    """SQLAlchemy and both drivers give this name to a failure of the disk or the connection."""
+    return any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)
+
+
+def tables() -> list[Table]:
+    return [table for table in schema.metadata().sorted_tables if table.name not in PASSING]
+
+
+@dataclass
+class Driver:
+    """The driver's own connection: a million events are too many rows for anything thicker."""
+
+    connection: Any
+    sqlite: bool
+
+    @classmethod
+    def current(cls) -> "Driver":
+        return cls(db.session.connection().connection.driver_connection, database.on_sqlite())
+
+    def value(self, query: str) -> Any:
+        row = self.connection.execute(query).fetchone()
+        return row and row[0]
+
+    def count(self, table: Table) -> int:
+        return int(self.value(f'SELECT count(*) FROM "{table.name}"'))
+
+    @contextmanager
+    def rows(self, table: Table) -> Iterator[Iterable[Row]]:
+        columns = (
+            f'CAST("{c.name}" AS text)' if isinstance(c.type, JSON) else f'"{c.name}"'
+            for c in table.columns
+        )
+        query = f'SELECT {", ".join(columns)} FROM "{table.name}"'
+        cursor = self.connection.cursor()
+        # An unfinished stream keeps PostgreSQL's connection locked, even against a rollback.
+        found = cursor.execute(query) if self.sqlite else cursor.stream(query, binary=True)
+        with closing(found):
+            yield found
+
+    def load(self, table: Table, rows: Iterable[Row]) -> None:
+        names = ", ".join(f'"{column.name}"' for column in table.columns)
+        if self.sqlite:
+            slots = ", ".join("?" * len(table.columns))
+            self.connection.executemany(
+                f'INSERT INTO "{table.name}" ({names}) VALUES ({slots})', rows
+            )
+            return
+        with self.connection.cursor().copy(f'COPY "{table.name}" ({names}) FROM STDIN') as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def last_id(self, table: Table) -> int | None:
+        """Return the highest id ever given out, which may belong to a row that is gone."""
+        if self.sqlite:
+            query = f"SELECT seq FROM sqlite_sequence WHERE name = '{table.name}'"
+        else:
+            query = f"SELECT pg_sequence_last_value({_sequence(table)}::regclass)"
+        return self.value(query) or None
+
+    def continue_after(self, table: Table, last_id: int) -> None:
+        if self.sqlite:
+            self.connection.execute(f"DELETE FROM sqlite_sequence WHERE name = '{table.name}'")
+            self.connection.execute(
+                f"INSERT INTO sqlite_sequence VALUES ('{table.name}', {last_id})"
+            )
+        else:
+            self.connection.execute(f"SELECT setval({_sequence(table)}, {last_id})")
+
+
+def _sequence(table: Table) -> str:
+    return f"pg_get_serial_sequence('{table.name}', 'id')"
+
+
+@contextmanager
+def snapshot() -> Iterator[Driver]:
+    """Read the current database as of one moment, without holding up its writers."""
+    source = Driver.current()
+    if source.sqlite:
+        source.connection.execute("BEGIN")
+    else:
+        source.connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        _allow_long_scans(source)
+    source.value(f"SELECT 1 FROM {schema.VERSION_TABLE}")  # The first read fixes the moment.
+    try:
+        yield source
+    finally:
+        source.connection.rollback()
+
+
+def copy_rows(source: Driver, progress: Progress) -> None:
+    """Fill the current database, in the caller's transaction, and read it back to compare."""
+    target = Driver.current()
+    if not target.sqlite:
+        _allow_long_scans(target)
+    sizes = {table: source.count(table) for table in tables()}
+    meter = _Meter(progress, 2 * sum(sizes.values()))
+    for table, size in sizes.items():
+        if size:
+            with source.rows(table) as rows:
+                target.load(table, meter.passing(rows, f"Copying {table.name}"))
+            written = meter.checksum
+            with target.rows(table) as rows:
+                deque(meter.passing(rows, f"Comparing {table.name}"), maxlen=0)
+            if meter.checksum != written:
+                raise UserError(f"The copy of {table.name} differs from it, so nothing was kept.")
+        if table.autoincrement_column is not None and (last_id := source.last_id(table)):
+            target.continue_after(table, last_id)
+
+
+def copy_pages(source: Driver, target: Path, progress: Progress) -> None:
+    """From SQLite to a new SQLite file, which is many times quicker than row by row."""
+    with closing(pysqlite3.connect(target)) as copy, target.open("ab") as file:
+        copy.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = 64;")
+
+        def after_step(_status: int, left: int, total: int) -> None:
+            os.fsync(file.fileno())  # One large flush at the end would stall the receiver's.
+            progress("Copying", 1 - left / total)
+
+        source.connection.backup(copy, pages=_PAGES_AT_ONCE, progress=after_step)
+
+
+def _allow_long_scans(driver: Driver) -> None:
+    driver.connection.execute(
+        """SET LOCAL enable_seqscan = on; SET LOCAL statement_timeout = 0;
+        SET LOCAL idle_in_transaction_session_timeout = 0"""
+    )
+
+
+@dataclass
+class _Meter:
+    progress: Progress
+    total: int
+    done: int = 0
+    checksum: int = 0
+    """Of the rows that passed last, in any order. PostgreSQL's True hashes as SQLite's 1."""
+
+    def passing(self, rows: Iterable[Row], stage: str) -> Iterator[Row]:
+        self.checksum = 0
+        for row in rows:
+            self.checksum += hash(row)
+            self.done += 1
+            if self.done % _ROWS_PER_REPORT == 0:
+                self.progress(stage, self.done / self.total)
+            yield row

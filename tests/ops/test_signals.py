@@ -1,0 +1,95 @@
+import signal
+
+import httpx
+
+from hookkeeper.demo.servers import free_port
+from hookkeeper.testing import SECRET, stripe_event
+from tests.ops.support import LEDGER, Traffic, count
+from tests.support import access
+from tests.support.events import paid
+from tests.support.installation import eventually
+
+SLOW = """
+import pathlib, time
+
+@handler("stripe", "invoice.voided")
+def slow(event, ctx):
+    pathlib.Path("started").touch()
+    while not pathlib.Path("go-on").exists():
+        time.sleep(0.02)
+"""
+
+
+def test_a_reload_takes_new_secrets_and_handlers_and_refuses_no_delivery(install, setup, tmp_path):
+    (tmp_path / "next-secret").touch()
+    sources = {"stripe": {"provider": "stripe", "secrets": ["file:next-secret", SECRET]}}
+    site = install(handlers=LEDGER, sources=sources, workers=1, **setup)
+    server, config = site.start(), tmp_path / "hookkeeper.toml"
+    valid = config.read_text()
+
+    def reload(outcome, times=1):
+        server.send_signal(signal.SIGHUP)
+        eventually(lambda: site.output.count(outcome) == times)
+        traffic.wait_for(20)
+
+    with Traffic(site) as traffic:
+        traffic.wait_for(20)
+        config.write_text(f"wokers = 2\n{valid}")
+        reload("wokers: unknown key")
+        config.write_text(valid)
+        (tmp_path / "shop.py").write_text("def broken(:")
+        reload("SyntaxError")
+        (tmp_path / "shop.py").write_text(LEDGER.replace('["currency"])', '["currency"], "new")'))
+        (tmp_path / "next-secret").write_text("whsec_rotated\n")
+        reload('"reloaded"')
+
+    assert traffic.statuses.keys() == {200}
+    site.configure(
+        sources={"stripe": {"provider": "stripe", "secrets": ["whsec_rotated"]}}, **setup
+    )
+    assert site.send("stripe", paid("last")).status_code == 200
+    eventually(lambda: count(site, "events WHERE state = 'done'") == len(traffic.accepted) + 1)
+    actions = dict(site.query("SELECT reference, action FROM ledger_entries"))
+    assert (actions["in_1"], actions["in_last"]) == ("payment", "new")
+    assert count(site, "attempts") == count(site, "ledger_entries") == len(traffic.accepted) + 1
+    assert site.stop() == [0]
+
+
+def test_sigterm_finishes_what_was_started_and_exits_0(install, setup, tmp_path):
+    site = install(handlers=LEDGER + SLOW, workers=2, **setup)
+    server = site.start()
+    site.send("stripe", stripe_event("invoice.voided", {"id": "in_slow"}, id="evt_slow"))
+    eventually((tmp_path / "started").exists)
+
+    with Traffic(site) as traffic:
+        traffic.wait_for(50)
+        server.terminate()
+        # The port closes at once, although a handler is still at work.
+        eventually(lambda: "ConnectError" in traffic.statuses)
+    (tmp_path / "go-on").touch()
+
+    assert server.wait(60) == 0
+    assert site.state("evt_slow") == "done"
+    stored = {event_id for (event_id,) in site.query("SELECT event_id FROM events")}
+    assert stored == traffic.accepted | {"evt_slow"}
+    assert count(site, "steps WHERE state = 'processing'") == count(site, "processes") == 0
+
+
+def test_a_dashboard_with_its_own_address_is_not_served_on_the_public_one(install):
+    private = f"127.0.0.1:{free_port()}"
+    site = install(dashboard_bind=private, public_url="https://hooks.example.com")
+    server = site.start("web")
+    token = {"Authorization": f"Bearer {access.token(site)}"}
+
+    assert site.send("stripe", paid(1)).status_code == 200
+    assert site.http.get("/readyz").status_code == 200
+    for path in ("/login", "/metrics", "/api/v1/stats", "/hooks/%2e%2e/login"):
+        assert site.http.get(path, headers=token | {"Host": private}).status_code == 404
+    with httpx.Client(base_url=f"http://{private}", headers=token, trust_env=False) as inside:
+        assert inside.get("/api/v1/stats").json()["events"]["pending"] == 1
+    assert f"Dashboard: http://{private}/" in site.output
+
+    site.configure()
+    server.send_signal(signal.SIGHUP)
+    eventually(lambda: "dashboard_bind: changing this takes a restart" in site.output)
+    assert site.http.get("/login").status_code == 404
