@@ -17,7 +17,7 @@ from hookkeeper.alerts.work import disk_space
 from hookkeeper.settings import Settings
 from hookkeeper.settings.alerts import KINDS
 from hookkeeper.store import alerts, lanes, processes, vitals
-from hookkeeper.store.events import DELAY_BUCKETS
+from hookkeeper.store.counters import DELAY_BUCKETS
 from hookkeeper.store.states import EVENT_STATES
 
 _COUNTERS = {

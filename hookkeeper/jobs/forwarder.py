@@ -15,7 +15,8 @@ from hookkeeper.jobs.worker import worker_id
 from hookkeeper.processing import throttle
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.forwarding import forward
-from hookkeeper.processing.outcomes import Outcome, settle
+from hookkeeper.processing.outcomes import Outcome
+from hookkeeper.processing.settling import settle
 from hookkeeper.settings import Destination
 from hookkeeper.store import events, lanes, records, steps
 from hookkeeper.store.database import transaction

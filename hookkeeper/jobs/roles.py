@@ -44,7 +44,7 @@ def _run_steps(app: Flask, stopping: Event) -> None:
     settings = app.config["SETTINGS"]
     place = Workplace.open(app, Registry.load(settings))
     worker = Worker(place, stopping, Watchdog(app, settings).guard)
-    with _announced(app, "worker", worker.step_names):
+    with announced(app, "worker", worker.step_names):
         every(min(1, settings.lease_seconds / 4), app, worker.tidy)
         _serve(settings, "steps", worker.work, stopping)
 
@@ -69,7 +69,7 @@ def _run_forwarder(app: Flask, stopping: Event) -> None:
     from hookkeeper.jobs.forwarder import Forwarder
 
     place = Workplace.open(app, Registry.load(app.config["SETTINGS"]))
-    with _announced(app, "forwarder"):
+    with announced(app, "forwarder"):
         uvloop.run(Forwarder(place).run(stopping))
 
 
@@ -89,14 +89,14 @@ def _run_dispatcher(app: Flask, stopping: Event) -> None:
 def _run_scheduler(app: Flask, stopping: Event) -> None:
     from hookkeeper.jobs.scheduler import start_scheduler
 
-    with _announced(app, "scheduler"):
+    with announced(app, "scheduler"):
         scheduler = start_scheduler(app)
         stopping.wait()
         scheduler.shutdown()
 
 
 @contextmanager
-def _announced(app: Flask, role: str, steps: Sequence[str] = ()) -> Iterator[None]:
+def announced(app: Flask, role: str, steps: Sequence[str] = ()) -> Iterator[None]:
     me, left = worker_id(), Event()
 
     def beat() -> None:

@@ -11,7 +11,7 @@ from flask import Flask
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import survive
-from hookkeeper.jobs.roles import _announced
+from hookkeeper.jobs.roles import announced
 from hookkeeper.jobs.supervisor import Role
 from hookkeeper.settings import Settings
 from hookkeeper.store import processes
@@ -66,7 +66,7 @@ def lookout_role(app: Flask) -> Role:
     """Beside web or workers alone, it raises the alerts that a dead scheduler cannot."""
 
     def run(stopping: Event) -> None:
-        with _announced(app, "lookout"):
+        with announced(app, "lookout"):
             scheduler = _start(app, _alert_chores(app.config["SETTINGS"]))
             stopping.wait()
             scheduler.shutdown()

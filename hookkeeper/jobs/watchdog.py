@@ -16,8 +16,9 @@ from flask import Flask
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import every
-from hookkeeper.processing.outcomes import Failure, Outcome, settle
+from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
+from hookkeeper.processing.settling import settle
 from hookkeeper.settings import Settings
 from hookkeeper.store import steps
 from hookkeeper.store.database import transaction

@@ -13,9 +13,10 @@ from hookkeeper.jobs.loop import persist
 from hookkeeper.processing import intake, rescuer
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.event import Event
-from hookkeeper.processing.outcomes import Outcome, settle
+from hookkeeper.processing.outcomes import Outcome
 from hookkeeper.processing.registry import Handler
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
+from hookkeeper.processing.settling import settle
 from hookkeeper.store import lanes, steps
 from hookkeeper.store.database import transaction
 from hookkeeper.store.events import Changing

@@ -60,9 +60,7 @@ class Ledger:
     ) -> None:
         """Enter an amount once per reference and action, in the provider's minor units."""
         key = effect_key(self._source.name, action, reference)
-        minor, code = from_minor_units(
-            amount, currency, getattr(self._source.sender, "exponents", {})
-        )
+        minor, code = from_minor_units(amount, currency, self._source.sender.exponents)
         if minor is None or code is None:
             raise PermanentError(
                 "A ledger entry needs a whole number of minor units and a three-letter currency, "

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from hookkeeper.processing.outcomes import Failure, Outcome, settle
+from hookkeeper.processing.outcomes import Failure, Outcome
+from hookkeeper.processing.settling import settle
 from hookkeeper.settings import Settings
 from hookkeeper.store import events, lanes, processes, steps
 from hookkeeper.store.database import transaction

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hookkeeper import clock, logs
+from hookkeeper.masking import personal_values
 from hookkeeper.processing.context import Context, KeyTaken, Workplace
 from hookkeeper.processing.event import Event
 from hookkeeper.processing.ledger import Postings
@@ -51,9 +53,10 @@ class Batch:
 
     def _attempt(self, place: Workplace, outcome: Outcome, stored: Stored) -> None:
         about = {"source": stored.source, "event_id": stored.event_id, "step": self.handler.name}
+        settings = place.registry.settings
         token = logs.subject.set(about)
         try:
-            event = self.parsed.get(stored.id) or Event(stored, place.registry.settings)
+            event = self.parsed.get(stored.id) or Event(stored, settings)
             ctx = Context(place, event, outcome, self.postings, self.timeout)
             if self.handler.skip_stale and ctx.is_stale:
                 outcome.verdict = "skipped"
@@ -63,6 +66,9 @@ class Batch:
         except KeyTaken:
             outcome.wait = KEY_WAIT_SECONDS
         except (Exception, SystemExit) as error:
-            outcome.fail(Failure.of(error))
+            outcome.fail(failure := Failure.of(error))
+            with suppress(Exception):  # The payload may be the very thing that cannot be read.
+                payload = Event(stored, settings).payload
+                failure.personal = personal_values(payload, settings.dashboard.mask)
         finally:
             logs.subject.reset(token)

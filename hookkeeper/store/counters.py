@@ -1,6 +1,7 @@
 """Keeps the counts that spare every page a scan of the events."""
 
 import os
+from bisect import bisect_left
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from hookkeeper.store.database import current_transaction, on_sqlite
 from hookkeeper.store.states import EVENT_STATES
 
 ALL_TIME, MINUTE, HOUR = 0, 60, 3600
+DELAY_BUCKETS = (0.1, 1, 10, 60, 600, 3600, float("inf"))
 
 
 class Group(NamedTuple):
@@ -46,6 +48,11 @@ class Changes:
         self.tallies: Counter[tuple[str, str]] = Counter()
         """By metric and source."""
 
+    def time(self, metric: str, source: str, seconds: float) -> None:
+        """Tally `METRIC:BUCKET` and `METRIC_ms`, which make up a histogram."""
+        self.tallies[f"{metric}:{DELAY_BUCKETS[bisect_left(DELAY_BUCKETS, seconds)]}", source] += 1
+        self.tallies[f"{metric}_ms", source] += round(seconds * 1000)
+
     def __call__(self) -> None:
         now, mine = int(clock.now()), shard()
         sql.over(
@@ -59,6 +66,7 @@ class Changes:
             [
                 _Tally(span, metric, span and now - now % span, source, mine, n)
                 for (metric, source), n in sorted(self.tallies.items())
+                if n
                 for span in (ALL_TIME, MINUTE, HOUR)
             ],
             """INSERT INTO tallies (span, metric, start, source, shard, count)

@@ -22,7 +22,6 @@ from hookkeeper.store.states import (
 )
 
 BATCH_BYTES = 8 * 1024 * 1024
-DELAY_BUCKETS = (0.1, 1, 10, 60, 600, 3600, float("inf"))
 _PRECEDENCE = (PROCESSING, DEAD, RETRYING, PENDING, DONE)
 
 
@@ -144,10 +143,7 @@ def move(events: dict[int, Locked], moves: Iterable[Move]) -> None:
         counts.events[event.state, event.source, event.type, event.cause] -= 1
         counts.events[change.state, event.source, event.type, change.cause] += 1
         if event.state in UNFINISHED and change.state not in UNFINISHED:
-            delay = max(0, now - event.received_at)
-            bucket = next(limit for limit in DELAY_BUCKETS if delay <= limit)
-            counts.tallies[f"delay:{bucket}", event.source] += 1
-            counts.tallies["delay_ms", event.source] += int(delay * 1000)
+            counts.time("delay", event.source, max(0, now - event.received_at))
             counts.tallies["finished", event.source] += 1
             finished.append(
                 {"source": event.source, "event_id": event.event_id, "state": change.state}

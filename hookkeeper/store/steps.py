@@ -48,6 +48,7 @@ class NewAttempt(NamedTuple):
     error_class: str | None = None
     error: str | None = None
     traceback: str | None = None
+    place: str | None = None
     status: int | None = None
     reply: str | None = None
     effects: str | None = None

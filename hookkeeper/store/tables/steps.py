@@ -46,6 +46,8 @@ class Attempt(Model):
     error_class: Mapped[str | None]
     error: Mapped[str | None]
     traceback: Mapped[str | None]
+    place: Mapped[str | None]
+    """The file and line of the error, which is safe to put in an alert."""
     status: Mapped[int | None]
     reply: Mapped[str | None]
     effects: Mapped[str | None]
