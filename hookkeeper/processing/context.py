@@ -1,12 +1,13 @@
 """What a handler can do besides read its event."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
-from flask import Flask
+from flask import Flask, current_app, has_app_context
 from sqlalchemy import Engine
 
 from hookkeeper import clock
@@ -22,6 +23,8 @@ from hookkeeper.store.database import transaction
 from hookkeeper.store.effects import EffectKey, EffectNote
 from hookkeeper.store.ledger import Entry
 from hookkeeper.store.records import RecordState
+
+Written = TypeVar("Written")
 
 
 class KeyTaken(BaseException):
@@ -42,6 +45,11 @@ class Workplace:
         with app.app_context():
             return cls(app, registry, Fetcher(registry), renames.original_names())
 
+    def entered(self) -> AbstractContextManager[object]:
+        """A handler may call us from its own Flask app's context, or from another thread."""
+        inside = has_app_context() and current_app.config is self.app.config
+        return nullcontext() if inside else self.app.app_context()
+
     def outside_key(self, key: EffectKey) -> str:
         return outside_key(self.original_names.get(key.source, key.source), *key[1:])
 
@@ -53,8 +61,6 @@ class Workplace:
 
 
 class Context:
-    # Each method enters our own app context, since the handler may be inside its app's.
-
     def __init__(
         self, place: Workplace, event: Event, outcome: Outcome, postings: Postings, timeout: float
     ) -> None:
@@ -75,7 +81,7 @@ class Context:
 
     def fetch(self) -> Record:
         """Ask the provider for the object, and return its updated record."""
-        with self._place.app.app_context():
+        with self._place.entered():
             self._record = self._place.fetcher.fetch(self._event)
         return Record.of(self._record)
 
@@ -87,11 +93,12 @@ class Context:
         `database` is a SQLAlchemy engine or a Django alias. Return whether it ran this time.
         """
         key = effect_key(self._event.source, action, reference)
-        self._commit_postings()
+        if self._postings.waiting or self._postings.conflicts:
+            self._after_postings(lambda: None)
         marker = markers.Marker(self._place.outside_key(key), *key, self._event.event_id)
         note = EffectNote("once_in", key.action, key.reference)
         if (earlier := markers.run_once(database, marker, write)) is not None:
-            with self._place.app.app_context():
+            with self._place.entered():
                 note.skipped, note.done_by = True, effects.event_pk_of(key.source, earlier)
         self._effects.append(note)
         return not note.skipped
@@ -103,9 +110,7 @@ class Context:
         """
         key, now = effect_key(self._event.source, action, reference), clock.now()
         until = now + self._timeout + self._place.registry.settings.lease_seconds
-        self._commit_postings()
-        with self._place.app.app_context(), transaction():
-            holder = effects.take(key, self._event.id, now, until)
+        holder = self._after_postings(lambda: effects.take(key, self._event.id, now, until))
         note = EffectNote("once", key.action, key.reference)
         if holder is None:
             result = self._act(key, act, until)
@@ -120,29 +125,28 @@ class Context:
         try:
             result = _as_json(act(self._place.outside_key(key)))
         except BaseException:
-            with self._place.app.app_context(), transaction():
+            with self._place.entered(), transaction():
                 effects.give_back(key, until)
             raise
-        with self._place.app.app_context(), transaction():
+        with self._place.entered(), transaction():
             effects.complete(key, self._event.id, result)
         return result
 
     @cached_property
     def _record(self) -> RecordState | None:
-        with self._place.app.app_context():
+        with self._place.entered():
             return self._place.fetcher.current(self._event)
 
     def _post(self, entry: Entry, note: EffectNote) -> None:
         self._postings.waiting.append((entry, note))
         self._effects.append(note)
 
-    def _commit_postings(self) -> None:
-        """A posting that conflicts must stop the handler before any further effect."""
-        if self._postings.waiting:
-            with self._postings.lock, self._place.app.app_context(), transaction():
-                self._postings.write()
-        if conflict := self._postings.conflicts.get(self._event.id):
-            raise conflict
+    def _after_postings(self, write: Callable[[], Written]) -> Written:
+        """Commit the postings with `write`, unless ours conflict: then no further effect follows."""
+        with self._postings.lock, self._place.entered(), transaction():
+            if not (conflict := self._postings.write().get(self._event.id)):
+                return write()
+        raise conflict
 
 
 def _as_json(result: object) -> bytes:

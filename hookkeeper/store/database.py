@@ -120,6 +120,7 @@ def execute(
     except dialect.loaded_dbapi.Error as error:
         if dialect.is_disconnect(error, driver, None):
             connection.invalidate()
+            db.session.rollback()  # So that the next statement gets a new connection.
         raise DBAPIError.instance(sql, None, error, dialect.loaded_dbapi.Error) from error
 
 
