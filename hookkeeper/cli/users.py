@@ -116,10 +116,9 @@ def _print_password_link(email: str, url: str | None) -> None:
 
 
 def _base_url(url: str | None) -> str:
-    from hookkeeper.dashboard.access.site import configured_url
     from hookkeeper.settings import current_settings
 
-    return (url or configured_url(current_settings()) or "http://127.0.0.1:8000").rstrip("/")
+    return (url or current_settings().dashboard_base_url or "http://127.0.0.1:8000").rstrip("/")
 
 
 def _read_password() -> str:

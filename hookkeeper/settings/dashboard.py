@@ -1,4 +1,4 @@
-"""`[dashboard]`: where it is, who may sign in, and what it hides."""
+"""`[dashboard]`: who may sign in, and what it shows."""
 
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -39,8 +39,6 @@ class Oidc(Section):
 
 
 class Dashboard(Section):
-    url: WebUrl | None = None
-    """Where people open it, if not at `public_url`."""
     banner: Filled | None = None
     """A line above every page, such as "Staging"."""
     mask: list[Filled] = Field(default_factory=list)

@@ -2,16 +2,11 @@
 
 from flask import request
 
-from hookkeeper.settings import Settings, current_settings
-
-
-def configured_url(settings: Settings) -> str | None:
-    url = settings.dashboard.url or settings.public_url
-    return url and url.rstrip("/")
+from hookkeeper.settings import current_settings
 
 
 def base_url() -> str:
-    return configured_url(current_settings()) or request.host_url.rstrip("/")
+    return current_settings().dashboard_base_url or request.host_url.rstrip("/")
 
 
 def is_https() -> bool:
