@@ -1,4 +1,3 @@
-import logging
 
 import pytest
 from click.testing import CliRunner
@@ -24,7 +23,11 @@ def test_users_are_added_changed_listed_and_removed(site, run):
     run("users set-role a@example.com --role operator")
     run("users set-password a@example.com --password-stdin", input=" spaces are kept \n")
 
-    assert run("users list").stdout.splitlines()[1].split() == ["a@example.com", "operator", "never"]
+    assert run("users list").stdout.splitlines()[1].split() == [
+        "a@example.com",
+        "operator",
+        "never",
+    ]
     assert access.log_in(access.client(site), "a@example.com", " spaces are kept ").is_redirect
     assert run("users remove a@example.com").exit_code == 0
     assert "a@example.com" not in run("users list").stdout

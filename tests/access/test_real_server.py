@@ -1,9 +1,6 @@
 """The commands and gunicorn, as an owner runs them."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
-
-import httpx
 
 from tests.support import access
 from tests.support.installation import Installation

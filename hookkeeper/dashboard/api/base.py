@@ -17,14 +17,14 @@ from pydantic import (
     field_validator,
 )
 
-from hookkeeper import clock
 from hookkeeper.dashboard.access import requires
+from hookkeeper.dashboard.templating import utc
 from hookkeeper.settings.dashboard import Role
 
 Item = TypeVar("Item")
 View = Callable[..., Any]
 
-Time = Annotated[float, PlainSerializer(clock.as_datetime, return_type=datetime)]
+Time = Annotated[float, PlainSerializer(utc, return_type=datetime)]
 """Unix seconds in the code, ISO 8601 in UTC in a reply."""
 RowId = Annotated[int, Field(ge=0, lt=10**18)]
 
@@ -37,8 +37,7 @@ class Input(BaseModel):
     @field_validator("*")
     @classmethod
     def _refuse_nul(cls, value: Any) -> Any:
-        items = value if isinstance(value, list) else [value]
-        if any(isinstance(item, str) and "\0" in item for item in items):
+        if isinstance(value, str) and "\0" in value:
             raise ValueError("holds a NUL character")
         return value
 

@@ -1,0 +1,61 @@
+"""Holds the real server to its own OpenAPI document."""
+
+import subprocess
+import sys
+
+from hookkeeper.store import sql
+from hookkeeper.store.database import transaction
+from hookkeeper.testing import Sandbox, stripe_event
+from tests.support import access
+from tests.support.installation import eventually
+
+HANDLERS = """
+from hookkeeper import PermanentError, handler
+
+@handler("stripe", "invoice.paid", name="fulfil")
+def fulfil(event, ctx):
+    ctx.ledger.post(event.object["id"], 4900, "eur")
+    if event.event_id != "evt_0":
+        raise PermanentError("No plan.")
+"""
+# A schema cannot say which times, cursors or emails are valid, so a 400 to its input is no fault.
+SCHEMATHESIS = ["run", "--checks", "all", "--exclude-checks", "positive_data_acceptance", "--phases", "coverage,fuzzing", "--max-examples", "5", "--seed", "1", "--generation-database", "none", "--suppress-health-check", "all", "--warnings", "off", "--no-shrink", "--no-color"]
+
+
+def test_every_endpoint_is_in_the_document_under_its_own_name(closing):
+    site = closing(Sandbox())
+    paths = access.api(site, "viewer").get("/api/v1/openapi.json").json()["paths"]
+
+    names = [operation["operationId"] for path in paths.values() for operation in path.values()]
+    served = [rule for rule in site.app.url_map.iter_rules() if rule.rule.startswith("/api/")]
+    assert len(set(names)) == len(served) > 0
+
+
+def test_the_server_keeps_to_its_document(install, database_url):
+    site = install(handlers=HANDLERS, database_url=database_url)
+    site.start()
+    for n in range(3):
+        site.send("stripe", stripe_event("invoice.paid", {"id": f"in_{n}"}, id=f"evt_{n}"))
+    eventually(lambda: site.state("evt_2") == "dead")
+    header = f"Authorization: Bearer {access.token(site)}"
+    with site.app.app_context():  # Out of the way of the ids that it tries to revoke.
+        with transaction():
+            sql.run("UPDATE tokens SET id = 735208461")
+
+    result = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "schemathesis.cli",
+            *SCHEMATHESIS,
+            "--header",
+            header,
+            f"{site.url}/api/v1/openapi.json",
+        ],
+        cwd=site.folder,
+        capture_output=True,
+        text=True,
+    )
+
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert site.query("SELECT revoked_at FROM tokens WHERE id = 735208461") == [(None,)]
