@@ -3,8 +3,6 @@
 import subprocess
 import sys
 
-from hookkeeper.store import sql
-from hookkeeper.store.database import transaction
 from hookkeeper.testing import Sandbox, stripe_event
 from tests.support import access
 from tests.support.installation import eventually
@@ -19,7 +17,10 @@ def fulfil(event, ctx):
         raise PermanentError("No plan.")
 """
 # A schema cannot say which times, cursors or emails are valid, so a 400 to its input is no fault.
-SCHEMATHESIS = ["run", "--checks", "all", "--exclude-checks", "positive_data_acceptance", "--phases", "coverage,fuzzing", "--max-examples", "5", "--seed", "1", "--generation-database", "none", "--suppress-health-check", "all", "--warnings", "off", "--no-shrink", "--no-color"]
+OPTIONS = """--checks all --exclude-checks positive_data_acceptance
+    --phases coverage,fuzzing --max-examples 5 --seed 1 --generation-database none
+    --suppress-health-check all --warnings off --no-shrink --no-color"""
+SCHEMATHESIS = [sys.executable, "-m", "schemathesis.cli", "run", *OPTIONS.split()]
 
 
 def test_every_endpoint_is_in_the_document_under_its_own_name(closing):
@@ -31,31 +32,18 @@ def test_every_endpoint_is_in_the_document_under_its_own_name(closing):
     assert len(set(names)) == len(served) > 0
 
 
-def test_the_server_keeps_to_its_document(install, database_url):
-    site = install(handlers=HANDLERS, database_url=database_url)
+def test_the_server_keeps_to_its_document(install, postgres):
+    site = install(handlers=HANDLERS, database_url=postgres.create_database())
     site.start()
     for n in range(3):
         site.send("stripe", stripe_event("invoice.paid", {"id": f"in_{n}"}, id=f"evt_{n}"))
     eventually(lambda: site.state("evt_2") == "dead")
+    # Out of the way of the ids that it tries to revoke.
+    site.query("SELECT setval('tokens_id_seq', 735208461)")
     header = f"Authorization: Bearer {access.token(site)}"
-    with site.app.app_context():  # Out of the way of the ids that it tries to revoke.
-        with transaction():
-            sql.run("UPDATE tokens SET id = 735208461")
 
-    result = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "schemathesis.cli",
-            *SCHEMATHESIS,
-            "--header",
-            header,
-            f"{site.url}/api/v1/openapi.json",
-        ],
-        cwd=site.folder,
-        capture_output=True,
-        text=True,
-    )
+    command = [*SCHEMATHESIS, "--header", header, f"{site.url}/api/v1/openapi.json"]
+    result = subprocess.run(command, cwd=site.folder, capture_output=True, text=True)
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert site.query("SELECT revoked_at FROM tokens WHERE id = 735208461") == [(None,)]
+    assert site.query("SELECT revoked_at FROM tokens ORDER BY id LIMIT 1") == [(None,)]

@@ -91,8 +91,7 @@ def endpoint(
         def view(**arguments: Any) -> Response:
             try:
                 if query:
-                    given = {name: value for name, value in request.args.items() if value}
-                    arguments["query"] = query.model_validate(given)
+                    arguments["query"] = query.model_validate(_query_string())
                 if body:
                     arguments["body"] = body.model_validate_json(
                         request.get_data().removeprefix(b"\xef\xbb\xbf") or b"{}", strict=True
@@ -111,6 +110,14 @@ def found(item: Item | None, what: str) -> Item:
     if item is None:
         abort(404, f"There is no such {what}.")
     return item
+
+
+def _query_string() -> dict[str, str]:
+    """A blank value counts as not given."""
+    for name, values in request.args.lists():
+        if len(values) > 1:
+            abort(400, f"{name}: give it only once.")
+    return {name: value for name, value in request.args.items() if value}
 
 
 def _explain(error: ValidationError) -> str:

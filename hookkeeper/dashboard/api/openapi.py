@@ -101,6 +101,7 @@ def _in_query(query: type[Input] | None) -> Iterator[dict[str, Any]]:
             "name": name,
             "in": "query",
             "required": name in whole.get("required", ()),
+            "allowEmptyValue": name not in whole.get("required", ()),
             "description": schema.pop("description", ""),
             "schema": schema | ({"anyOf": kinds} if len(kinds) > 1 else kinds[0] if kinds else {}),
         }
