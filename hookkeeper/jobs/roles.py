@@ -1,7 +1,7 @@
 """What each supervised process does."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from threading import Event
 
@@ -43,9 +43,10 @@ def scheduler_role(app: Flask) -> Role:
 def _run_steps(app: Flask, stopping: Event) -> None:
     settings = app.config["SETTINGS"]
     place = Workplace.open(app, Registry.load(settings))
-    worker = Worker(place, stopping, Watchdog(app, settings).guard)
-    with announced(app, "worker", worker.step_names):
-        every(min(1, settings.lease_seconds / 4), app, worker.tidy)
+    watchdog = Watchdog(app, settings)
+    worker = Worker(place, stopping, watchdog.guard)
+    with announced(app, "worker", worker.step_names, watchdog.undisturbed):
+        every(min(1, settings.lease_seconds / 4), app, watchdog.undisturbed()(worker.tidy))
         _serve(settings, "steps", worker.work, stopping)
 
 
@@ -96,11 +97,16 @@ def _run_scheduler(app: Flask, stopping: Event) -> None:
 
 
 @contextmanager
-def announced(app: Flask, role: str, steps: Sequence[str] = ()) -> Iterator[None]:
+def announced(
+    app: Flask,
+    role: str,
+    steps: Sequence[str] = (),
+    writing: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Iterator[None]:
     me, left = worker_id(), Event()
 
     def beat() -> None:
-        with transaction():
+        with writing(), transaction():
             if not left.is_set():
                 processes.beat(me, role, steps, clock.now())
 

@@ -10,11 +10,12 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from flask import Flask
 
 from hookkeeper import clock
+from hookkeeper.jobs import parking
 from hookkeeper.jobs.loop import every
 from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
@@ -29,6 +30,7 @@ class Watchdog:
     def __init__(self, app: Flask, settings: Settings) -> None:
         self._settings = settings
         self._lock = threading.Lock()
+        self._parking = parking.Parking()
         self._batch: Batch | None = None
         self._renewed = 0.0
         self._thread = threading.get_ident()
@@ -37,14 +39,24 @@ class Watchdog:
 
     @contextmanager
     def guard(self, batch: Batch) -> Iterator[None]:
-        self._arm(batch.claimed_at)
-        self._batch = batch
+        with self._lock:
+            self._arm(batch.claimed_at)
+            self._batch = batch
         try:
             yield
         finally:
             with self._lock:
                 self._batch = None
                 faulthandler.cancel_dump_traceback_later()
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """For writing from another thread: no handler runs, and no batch starts or ends."""
+        with self._lock, ExitStack() as stack:
+            if self._batch:
+                stack.enter_context(self._batch.postings.lock)
+                stack.enter_context(self._parking.main_thread_parked())
+            yield
 
     def _arm(self, renewed: float) -> None:
         """This timer needs no Python lock, so it also ends a handler that is stuck in C."""
@@ -53,32 +65,34 @@ class Watchdog:
         faulthandler.dump_traceback_later(max(left, 0.001), file=self._nowhere, exit=True)
 
     def _check(self) -> None:
-        with self._lock:
+        if self._batch is None or time.monotonic() - self._batch.claimed_at < 2 * BATCH_SECONDS:
+            return
+        with self.undisturbed():
             if (batch := self._batch) is None:
                 return
-            now = time.monotonic()
+            now, lease = time.monotonic(), self._settings.lease_seconds
             outcome, started = batch.running or (None, now)
             if outcome and now - started > 2 * BATCH_SECONDS:
                 self._let_others_go(batch, outcome)
                 if now - started > batch.timeout:
                     self._time_out(batch, outcome)
-        if now - self._renewed > self._settings.lease_seconds / 3:
-            with transaction():
-                claims = [outcome.claim for outcome in batch.outcomes]
-                held = steps.renew(claims, clock.now() + self._settings.lease_seconds)
-            with self._lock:
-                if held == len(claims) and self._batch is batch:
+            if now - self._renewed > lease / 3:
+                with transaction():
+                    held = steps.renew([o.claim for o in batch.outcomes], clock.now() + lease)
+                if held == len(batch.outcomes):
                     self._arm(now)
 
     def _let_others_go(self, batch: Batch, slow: Outcome) -> None:
         """The batch is past its time and will end with this step, so the rest need not wait."""
         if others := [outcome for outcome in batch.outcomes if outcome is not slow]:
-            with batch.postings.lock:
-                settle(others, self._settings, batch.postings)
+            settle(others, self._settings, batch.postings)
             batch.outcomes = [slow]
 
     def _time_out(self, batch: Batch, overdue: Outcome) -> None:
-        stack = traceback.extract_stack(sys._current_frames()[self._thread])
+        frames = traceback.extract_stack(sys._current_frames()[self._thread])
+        stack = traceback.StackSummary.from_list(
+            [f for f in frames if f.filename != parking.__file__]
+        )
         failure = Failure(
             "HandlerTimeout",
             f"The handler ran past its time limit of {batch.timeout:g} seconds.",
@@ -89,7 +103,6 @@ class Watchdog:
         timed_out = Outcome(overdue.claim, overdue.started_at, batch.timeout, "failed", failure)
         timed_out.crashed, timed_out.effects = True, overdue.effects
         try:
-            with batch.postings.lock:
-                settle([timed_out], self._settings, batch.postings)
+            settle([timed_out], self._settings, batch.postings)
         finally:
             os._exit(1)

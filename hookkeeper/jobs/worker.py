@@ -10,9 +10,10 @@ from itertools import takewhile
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import persist
-from hookkeeper.processing import intake, rescuer
+from hookkeeper.processing import rescuer
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.event import Event
+from hookkeeper.processing.intake import Intake, TakeUpFailed
 from hookkeeper.processing.outcomes import Outcome
 from hookkeeper.processing.registry import Handler
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
@@ -40,6 +41,7 @@ class Worker:
         self._place, self._stopping, self._guard = place, stopping, guard
         self._settings = settings = place.registry.settings
         self._id = worker_id()
+        self._intake = Intake(place.registry, place.fetcher)
         self._handlers = place.registry.handlers | {
             name: Handler(name, lambda _event, ctx: ctx.record)
             for source in settings.sources.values()
@@ -68,11 +70,14 @@ class Worker:
     def _take_up(self, backlogged: set[str]) -> bool:
         """A quick handler with no backlog gets the new events at once, saving a commit."""
         batch = None
-        with intake.taking_up(self._place.registry, self._place.fetcher) as taken:
-            if taken is None:
-                return False
-            if quick := [name for name in taken.lanes - backlogged if not self._is_slow(name)]:
-                batch = self._claim(min(quick), taken.changing, taken.events)
+        try:
+            with self._intake.taking_up() as taken:
+                if taken is None:
+                    return False
+                if quick := [name for name in taken.lanes - backlogged if not self._is_slow(name)]:
+                    batch = self._claim(min(quick), taken.changing, taken.events)
+        except TakeUpFailed:
+            return True
         self._run(batch)
         return True
 

@@ -142,7 +142,7 @@ class Context:
         self._effects.append(note)
 
     def _after_postings(self, write: Callable[[], Written]) -> Written:
-        """Commit the postings with `write`, unless ours conflict: then no further effect follows."""
+        """Commit the postings with `write`. If ours conflict, no further effect follows."""
         with self._postings.lock, self._place.entered(), transaction():
             if not (conflict := self._postings.write().get(self._event.id)):
                 return write()

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from sqlalchemy.exc import InternalError, OperationalError
+
 from hookkeeper import clock, logs
 from hookkeeper.errors import PermanentError
 from hookkeeper.processing import records
@@ -57,15 +59,41 @@ class Taken:
     """Where steps were added."""
 
 
-@contextmanager
-def taking_up(registry: Registry, fetcher: Fetcher) -> Iterator[Taken | None]:
-    """The block runs in the same transaction, with the lanes' turn, so it can claim new steps."""
-    with skipping_locked("inbox") as mine:
-        if not (event_pks := backlog.oldest(BATCH) if mine else []):
-            yield None
-            return
-        now = clock.now()
-        batch = [_prepare(e, registry, fetcher, now) for e in events.load(event_pks).values()]
+class TakeUpFailed(Exception):
+    """Nothing was taken up, but trying again will get further."""
+
+
+class Intake:
+    def __init__(self, registry: Registry, fetcher: Fetcher) -> None:
+        self._registry, self._fetcher = registry, fetcher
+        self._suspects = 0
+        """After a batch has failed, this many events are taken one by one to find the cause."""
+
+    @contextmanager
+    def taking_up(self) -> Iterator[Taken | None]:
+        """The block runs in the same transaction, with the lanes' turn, to claim new steps."""
+        event_pks: list[int] = []
+        try:
+            with skipping_locked("inbox") as mine:
+                if mine and (event_pks := backlog.oldest(1 if self._suspects else BATCH)):
+                    yield from self._take(event_pks)
+                else:
+                    yield None
+            self._suspects = max(0, self._suspects - 1)
+        except Exception as error:
+            if not event_pks or isinstance(error, OperationalError | InternalError | OSError):
+                raise  # The database is at fault, not an event.
+            self._suspects = len(event_pks)
+            if len(event_pks) == 1:
+                with transaction(), Changing() as changing:
+                    changing.lock(event_pks)
+                    backlog.remove(event_pks)
+                    _bury(changing, dict.fromkeys(event_pks, _describe(error)))
+            raise TakeUpFailed from error
+
+    def _take(self, event_pks: list[int]) -> Iterator[Taken]:
+        now, registry = clock.now(), self._registry
+        batch = [_prepare(e, registry, self._fetcher, now) for e in events.load(event_pks).values()]
         term_rows = terms.rows_for({item.stored.id: item.terms for item in batch})
         with transaction(), Changing() as changing:
             terms.index(term_rows)
@@ -74,6 +102,7 @@ def taking_up(registry: Registry, fetcher: Fetcher) -> Iterator[Taken | None]:
             backlog.remove(event_pks)
             batch = [item for item in batch if _is_trusted(changing.locked[item.stored.id])]
             added = _apply(batch, changing, registry)
+            _bury(changing, {item.stored.id: item.problem for item in batch if item.problem})
             parsed = {item.stored.id: item.event for item in batch if item.event}
             yield Taken(changing, parsed, {step.name for step in added})
 
@@ -87,12 +116,8 @@ def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher, now: float) -
             item.state = records.state_of(stored.source, snapshot, event_pk=stored.id)
         if snapshot and fetcher.can_fetch(stored.source, snapshot):
             item.fetch = _step(stored, FETCH_PREFIX + stored.source, now)
-    except PermanentError as error:
-        item.problem = str(error)
-        return item
-    except Exception as error:  # One event must not block the inbox.
-        blame = logs.blame(error)
-        item.problem = f"It could not be read: {blame['error']} at {blame['place']}."
+    except Exception as error:
+        item.problem = _describe(error)
         return item
     source = registry.settings.sources[stored.source]
     if source.acts_on(stored.received_at if stored.created_at is None else stored.created_at):
@@ -112,30 +137,34 @@ def _is_trusted(event: Locked) -> bool:
 
 
 def _apply(batch: list[_Prepared], changing: Changing, registry: Registry) -> list[NewStep]:
-    locked = changing.locked
-    usable = (item for item in batch if locked[item.stored.id].cause != UNUSABLE)
-    merged = records.apply([item.state for item in usable if item.state], registry.orders)
-    new_steps, failures, moves = [], [], []
+    unusable = {pk: event for pk, event in changing.locked.items() if event.cause == UNUSABLE}
+    causes.note((causes.UNUSABLE_CONTENT, event.source, pk) for pk, event in unusable.items())
+    batch = [item for item in batch if not (item.problem or item.stored.id in unusable)]
+    merged = records.apply([item.state for item in batch if item.state], registry.orders)
+    new_steps = []
     for item in batch:
-        event = locked[item.stored.id]
-        if event.cause == UNUSABLE:
-            failures.append((causes.UNUSABLE_CONTENT, event.source, event.id))
-        elif event.state == DISCARDED or event.cause == MANUAL:
+        if (event := changing.locked[item.stored.id]).state == DISCARDED or event.cause == MANUAL:
             continue
-        elif item.problem:
-            cause = cause_of("", "", item.problem)
-            failures.append((cause, event.source, event.id))
-            moves.append(Move(event.id, DEAD, cause.id, item.problem))
-        else:
-            if item.fetch and item.event and (snapshot := item.event.snapshot):
-                record = merged[item.state.key] if item.state else None
-                if is_unsure(snapshot, record, event.received_at):
-                    item.steps.append(item.fetch)
-            new_steps += item.steps
-            changing.changed.add(event.id)
+        if item.fetch and item.event and (snapshot := item.event.snapshot):
+            record = merged[item.state.key] if item.state else None
+            if is_unsure(snapshot, record, event.received_at):
+                item.steps.append(item.fetch)
+        new_steps += item.steps
+        changing.changed.add(event.id)
     steps.create(new_steps)
-    causes.note(failures)
-    events.move(locked, moves)
-    for move in moves:
-        del locked[move.id]  # What we read of it is out of date now.
     return new_steps
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, PermanentError):
+        return str(error)
+    return "It could not be taken up: {error} at {place}.".format(**logs.blame(error))
+
+
+def _bury(changing: Changing, problems: dict[int, str]) -> None:
+    """Make dead letters of events that cannot be taken up, so that they do not block the inbox."""
+    for pk, problem in problems.items():
+        if changing.locked[pk].state == PENDING:
+            cause, event = cause_of("", "", problem), changing.locked.pop(pk)
+            causes.note([(cause, event.source, pk)])
+            events.move({pk: event}, [Move(pk, DEAD, cause.id, problem)])

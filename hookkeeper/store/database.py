@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pysqlite3
-from flask import Flask, current_app
+from flask import Flask, current_app, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy import BigInteger, Connection, Double, LargeBinary, MetaData, Text, event
 from sqlalchemy.exc import DBAPIError, DisconnectionError
@@ -140,6 +140,10 @@ class Transaction:
     after_commit: list[Callable[[], None]] = field(default_factory=list)
 
 
+def in_transaction() -> bool:
+    return has_app_context() and "transaction" in db.session.info
+
+
 def current_transaction() -> Transaction:
     current: Transaction = db.session.info["transaction"]
     return current
@@ -204,4 +208,7 @@ def skipping_locked(name: str) -> Iterator[bool]:
 def _file_lock(name: str, mode: int) -> Iterator[None]:
     with Path(f"{db.engine.url.database}-{name}.lock").open("ab", buffering=0) as file:
         fcntl.flock(file, mode)
-        yield
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do it if a handler has forked.

@@ -25,6 +25,9 @@ def fulfil(event, ctx):
             re.match("(a+)+$", "a" * 99 + "b")  # Stuck in C, with Python's lock held.
         case "evt_wait":
             wait_for("go")
+        case "evt_busy":
+            while not pathlib.Path("go").exists():
+                sum(range(10**7))  # Python's lock is free only between these calls.
 
 @handler("stripe", "invoice.hung", timeout=0.3)
 def hang(event, ctx):
@@ -105,6 +108,15 @@ def test_a_long_step_keeps_its_lease_and_lets_its_batch_go(install, setup):
 
     eventually(lambda: site.state("evt_wait") == "done")
     assert attempts(site, "evt_wait") == [("succeeded", None)]
+
+
+def test_a_busy_handler_does_not_keep_the_write_lock_from_others(install):
+    site = install(handlers=HANDLERS, workers=1)
+    start_with_backlog(site, [paid(n) for n in (*range(200), "busy")])
+
+    eventually(lambda: count(site, "done") == 200)
+    assert site.send("stripe", paid("later")).status_code == 200
+    assert site.state("evt_busy") == "processing"
 
 
 def test_slow_handlers_leave_a_worker_for_the_rest(install, setup):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -244,3 +245,20 @@ def test_a_handler_that_could_never_run_is_refused_when_declared():
         recording(sandbox)
         with pytest.raises(ValueError, match="Two different handlers"):
             recording(sandbox)
+
+
+def test_an_event_that_cannot_be_taken_up_does_not_block_the_inbox(sandbox, monkeypatch):
+    sender, seen = sandbox.settings.sources["stripe"].sender, recording(sandbox)
+    snapshot = sender.snapshot
+
+    def faulty(payload, headers):
+        return replace(snapshot(payload, headers), version=2**70 if payload["id"] == "evt_1" else 1)
+
+    monkeypatch.setattr(sender, "snapshot", faulty)
+    for number in range(3):
+        sandbox.send("stripe", paid(number))
+    sandbox.drain()
+
+    assert seen == ["evt_0", "evt_2"]
+    assert sandbox.event("evt_1").state == "dead"
+    assert "could not be taken up" in sandbox.event("evt_1").reason
