@@ -12,7 +12,7 @@ from hookkeeper.store.states import DEAD, HELD, PENDING, UNUSABLE
 from hookkeeper.text import as_key, clean
 
 REMOVED = "[removed]"
-_CREDENTIALS = frozenset({"authorization", "cookie", "proxy-authorization"})
+CREDENTIALS = frozenset({"authorization", "cookie", "proxy-authorization"})
 
 
 def parse(source: Source, body: bytes, headers: Headers) -> Any:
@@ -64,7 +64,10 @@ def admit(
         identity.amount,
         identity.currency,
     )
-    return Arrival(event, _storable(headers, source.sender.secret_headers), body)
+    # What the provider's own API lists is no replay, and nothing acts on a dead letter.
+    bind = source.hold_replays and not backfilled and state != DEAD
+    seal = source.sender.seal(payload, headers, body) if bind else None
+    return Arrival(event, _storable(headers, source.sender.secret_headers), body, seal)
 
 
 def _misplaced(source: Source, identity: Identity) -> str | None:
@@ -79,5 +82,5 @@ def _misplaced(source: Source, identity: Identity) -> str | None:
 
 
 def _storable(headers: Headers, secret_headers: frozenset[str]) -> str:
-    hidden = headers.keys() & (secret_headers | _CREDENTIALS)
+    hidden = headers.keys() & (secret_headers | CREDENTIALS)
     return msgspec.json.encode({**headers, **dict.fromkeys(hidden, REMOVED)}).decode()

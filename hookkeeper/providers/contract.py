@@ -98,6 +98,9 @@ class Sample:
 class Refusal(Exception):
     """A request that is not accepted. The detail is for operators and holds no secret."""
 
+    drifted = False
+    """Whether it is authentic and so near its window that a clock is likelier than a replay."""
+
     def __init__(self, gate: str, detail: str, status: int = 401) -> None:
         super().__init__(detail)
         self.gate = gate
@@ -123,9 +126,14 @@ class Provider(ABC):
     methods: ClassVar[tuple[str, ...]] = ("POST",)
     """The methods that carry events. `probe` is asked about any method."""
 
+    busy_status: ClassVar[int] = 429
+    """What makes the sender try again later."""
+
     exponents: Mapping[str, int] = {}
     """The decimal places of the currencies in which the sender departs from ISO 4217."""
     signs_url: bool = False
+    needed_headers: frozenset[str] = frozenset()
+    """Headers that a proxy must pass on."""
     secret_headers: frozenset[str] = frozenset()
     """Headers that hold a signature or a token, whose values are never stored."""
 

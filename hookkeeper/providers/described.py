@@ -20,7 +20,7 @@ from hookkeeper.providers.contract import (
     Snapshot,
 )
 from hookkeeper.providers.keys import HmacKey, Key, key_bytes
-from hookkeeper.providers.layout import Layout
+from hookkeeper.providers.layout import Layout, header_names
 from hookkeeper.providers.samples import sample_of
 from hookkeeper.providers.scheme import Scheme, with_headers
 
@@ -56,6 +56,9 @@ class Described(Provider):
         self.secret_headers |= {self.scheme.header} - {""}
         self.signs_url |= "url" in self.scheme.placeholders
         self.exponents = self.layout.exponents
+        named = header_names([*self.layout.event_id, *self.layout.type])
+        signing = {self.scheme.header, self.scheme.timestamp_header or ""} - {""}
+        self.needed_headers = frozenset(named | signing | self.scheme.signed_headers)
         self.keys = [self.key(secret) for secret in secrets]
 
     def key(self, secret: str) -> Key:

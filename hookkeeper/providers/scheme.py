@@ -139,7 +139,9 @@ def check_fresh(at: float, window: float | None, now: float) -> None:
         else "ahead of this server's clock. Our clock is slow, or the sender's is fast"
     )
     detail = f"The signature is right, but its time is {abs(age)} seconds {cause}."
-    raise Refusal("freshness", f"{detail} The limit is {window:g} seconds.")
+    refusal = Refusal("freshness", f"{detail} The limit is {window:g} seconds.")
+    refusal.drifted = abs(age) <= 2 * window
+    raise refusal
 
 
 def required_header(headers: Headers, name: str) -> str:

@@ -7,44 +7,31 @@ from flask import Flask
 from sqlalchemy.exc import OperationalError
 
 from hookkeeper import logs
-from hookkeeper.receiver import gate
+from hookkeeper.receiver.gate import gate_of
 from hookkeeper.store.database import LOCK_WAIT_SECONDS
 from hookkeeper.store.inbox import Arrival
-
-_REJECTION_DELAY = 0.1
-"""Rejections are counted in bulk, so that a flood of forgeries costs few commits."""
 
 
 class Committer:
     def __init__(self, app: Flask) -> None:
-        self._app = app
+        self._app, self._gate = app, gate_of(app)
         self._thread = ThreadPoolExecutor(1, "commit")
         self._waiting: list[tuple[list[Arrival], asyncio.Future[bool]]] = []
-        self._rejected: list[str] = []
         self._task: asyncio.Task[None] | None = None
 
     def store(self, arrivals: list[Arrival]) -> asyncio.Future[bool]:
         """The future says whether all of them are on disk."""
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((arrivals, stored))
-        self._start()
-        return stored
-
-    def count_rejection(self, source: str) -> None:
-        if not self._rejected:
-            asyncio.get_running_loop().call_later(_REJECTION_DELAY, self._start)
-        self._rejected.append(source)
-
-    def _start(self) -> None:
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._run())
+        return stored
 
     async def _run(self) -> None:
-        while self._waiting or self._rejected:
-            waiting, rejected = self._waiting, self._rejected
-            self._waiting, self._rejected = [], []
+        while self._waiting:
+            waiting, self._waiting = self._waiting, []
             deliveries = [arrivals for arrivals, _ in waiting]
-            commit = asyncio.wrap_future(self._thread.submit(self._commit, deliveries, rejected))
+            commit = asyncio.wrap_future(self._thread.submit(self._commit, deliveries))
             try:
                 # If a commit that we gave up on goes through, the sender's retry is a duplicate.
                 async with asyncio.timeout(LOCK_WAIT_SECONDS + 3):
@@ -55,14 +42,14 @@ class Committer:
                 if not stored.cancelled():
                     stored.set_result(verdict)
 
-    def _commit(self, deliveries: list[list[Arrival]], rejected: list[str]) -> list[bool]:
+    def _commit(self, deliveries: list[list[Arrival]]) -> list[bool]:
         try:
             with self._app.app_context():
-                gate.commit([arrival for arrivals in deliveries for arrival in arrivals], rejected)
+                self._gate.commit([arrival for arrivals in deliveries for arrival in arrivals])
         except Exception as error:
             logs.log.error("deliveries were not stored", **logs.blame(error))
             if isinstance(error, OperationalError) or len(deliveries) < 2:
                 return [False] * len(deliveries)
             # One row that the database refuses must not fail those that share its commit.
-            return [self._commit([arrivals], [])[0] for arrivals in deliveries]
+            return [self._commit([arrivals])[0] for arrivals in deliveries]
         return [True] * len(deliveries)

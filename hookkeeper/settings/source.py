@@ -4,11 +4,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from hookkeeper.providers import Provider, apis, provider_class
 from hookkeeper.providers.apis.options import ApiOptions
 from hookkeeper.providers.contract import Environment
+from hookkeeper.settings.receiver import MIB, Network
 from hookkeeper.settings.reconcile import Reconcile
 from hookkeeper.settings.section import Filled, Name, Section, WebUrl
 
@@ -31,7 +32,12 @@ class Source(Section):
     secrets: list[str]
     environment: Environment = "live"
     accounts: list[str] = Field(default_factory=list)
-    max_body_bytes: PositiveInt = 25 * 1024 * 1024
+    max_body_bytes: PositiveInt = 25 * MIB
+    public_url: Annotated[WebUrl, Field(pattern=r"^[^?#]*$")] | None = None
+    """What the sender calls, without the query, if not /hooks/NAME at the top `public_url`."""
+    allowed_ips: list[Network] = Field(default_factory=list)
+    rate_per_second: PositiveFloat | None = None
+    hold_replays: bool = True
     owner: str | None = None
     act_from: Annotated[datetime | Literal["never"], BeforeValidator(_moment)] | None = None
     act_until: Annotated[datetime, BeforeValidator(_moment)] | None = None
@@ -45,6 +51,14 @@ class Source(Section):
     @cached_property
     def sender(self) -> Provider:
         return build_provider(self.provider, self.secrets, self.model_extra or {}, self.environment)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [
+            f"The header {name} has an underscore, and proxies such as nginx drop those."
+            for name in sorted(self.sender.needed_headers)
+            if "_" in name
+        ]
 
     def acts_on(self, created_at: float) -> bool:
         if self.act_from == "never" or (self.act_from and created_at < self.act_from.timestamp()):

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hookkeeper import clock
-from hookkeeper.store import counters, sql
+from hookkeeper.providers import Seal
+from hookkeeper.store import counters, seals, sql
+from hookkeeper.store.states import HELD
 
 
 class NewEvent(NamedTuple):
@@ -35,6 +37,7 @@ class Arrival:
     event: NewEvent
     headers: str
     body: bytes
+    seal: Seal | None = None
 
 
 class _Payload(NamedTuple):
@@ -52,6 +55,7 @@ class _Repeat(NamedTuple):
 
 def store(arrivals: Sequence[Arrival]) -> list[int | None]:
     """Return each arrival's new id, or None for a duplicate."""
+    _hold_replays([arrival for arrival in arrivals if arrival.seal])
     first_of_each = {a.event[:2]: a.event for a in reversed(arrivals)}
     rows = sql.insert(
         "events",
@@ -77,6 +81,14 @@ def store(arrivals: Sequence[Arrival]) -> list[int | None]:
     add(payload.event_pk for payload in payloads)
     _count_duplicates(repeats)
     return pks
+
+
+def _hold_replays(sealed: Sequence[Arrival]) -> None:
+    claims = [seals.Claim(*a.event[:2], a.event.received_at, a.seal) for a in sealed if a.seal]
+    for arrival, earlier in zip(sealed, seals.claim(claims), strict=True):
+        if earlier:
+            reason = f"It is a possible replay: what its sender signed first came as {earlier}."
+            arrival.event = arrival.event._replace(state=HELD, reason=reason)
 
 
 def _count_duplicates(repeats: Counter[tuple[str, str]]) -> None:

@@ -10,6 +10,7 @@ from hookkeeper.providers.layout import Layout, text_at
 from hookkeeper.providers.scheme import Scheme
 
 _BARE_SIGNATURE = "shopify-hmac-sha256"
+_IDS = {"id", "admin_graphql_api_id"}
 _RETRY_PERIOD = 4 * 3600 + 600
 
 
@@ -61,11 +62,14 @@ class Shopify(Described):
             identity.environment = "test"
         return identity
 
-    def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal:
+    def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal | None:
         """One change to an order sends the same body as created, paid and updated.
 
-        It never sends it as deleted too: a deletion's body has no state in it.
+        It never sends it as deleted too: a deletion's body has no state in it. An update cut
+        down to its id is the same every time, and says nothing that a replay could misuse.
         """
         topic = text_at(_header("topic"), payload, headers) or ""
+        if "/update" in topic and type(payload) is dict and payload.keys() <= _IDS:
+            return None
         shared = not (topic.endswith("/delete") and text_at("updated_at", payload, headers))
         return Seal(sha256(body).digest(), topic, _RETRY_PERIOD if shared else 0)

@@ -10,6 +10,7 @@ from hookkeeper.providers.scheme import Scheme
 
 class Zoom(Described):
     title = "Zoom"
+    busy_status = 503  # Zoom retries no 4xx.
     secret_headers = frozenset({"authorization"})
     scheme = Scheme(
         header="x-zm-signature",

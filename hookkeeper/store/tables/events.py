@@ -1,9 +1,9 @@
 """What was received. Here and elsewhere `event_pk` is our id and `event_id` the provider's."""
 
 from sqlalchemy import Index, UniqueConstraint
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
-from hookkeeper.store.tables import NEVER_REUSE_IDS, EventKey, Model, Serial
+from hookkeeper.store.tables import CLUSTERED, NEVER_REUSE_IDS, EventKey, Key, Model, Serial
 
 
 class Event(Model):
@@ -58,6 +58,18 @@ class InboxEntry(Model):
     __tablename__ = "inbox"
 
     event_pk: Mapped[EventKey]
+
+
+class SealOwner(Model):
+    """The event that first came with some signed bytes, where the id is not among them."""
+
+    __tablename__ = "seals"
+    __table_args__ = (CLUSTERED,)
+
+    digest: Mapped[bytes] = mapped_column(primary_key=True)
+    source: Mapped[Key]
+    event_id: Mapped[str]
+    seen_at: Mapped[float]
 
 
 class Duplicate(Model):
