@@ -1,11 +1,13 @@
 """Verify refused requests again, and admit those that now pass."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
 from hookkeeper import clock
+from hookkeeper.errors import UserError
 from hookkeeper.processing.deliveries import Delivery, judge
 from hookkeeper.providers import Refusal
 from hookkeeper.settings import Settings, Source
@@ -13,6 +15,7 @@ from hookkeeper.store import audit, inbox, rejections
 from hookkeeper.store.database import transaction
 from hookkeeper.store.inbox import Arrival
 from hookkeeper.store.rejections import NewRejection
+from hookkeeper.store.tables.rejections import Rejection
 
 
 @dataclass
@@ -31,6 +34,15 @@ class Verdicts:
             else f"Would be admitted: {self.passed}."
         )
         return f"{passed} Still refused: {gates or 'none'}."
+
+
+def page(
+    source: str | None, cursor: str | None, limit: int
+) -> tuple[Sequence[Rejection], str | None]:
+    if cursor and not (cursor.isdecimal() and len(cursor) <= 18):
+        raise UserError("cursor: it is not one that a page gave.")
+    rows = rejections.newest(source, int(cursor) if cursor else None, limit + 1)
+    return rows[:limit], str(rows[limit - 1].id) if len(rows) > limit else None
 
 
 def verify_again(settings: Settings, source: Source, actor: str, *, admit: bool) -> Verdicts:

@@ -128,7 +128,8 @@ class StandardWebhooks(Described):
         return None
 
     def new_secret(self) -> str:
-        return "whsec_" + base64.b64encode(token_bytes(24)).decode()
+        asymmetric = any(secret.startswith(("whpk_", "whsk_")) for secret in self.secrets[:1])
+        return ("whsk_" if asymmetric else "whsec_") + base64.b64encode(token_bytes(32)).decode()
 
     def _family(self, request: Request) -> str:
         """Follows the id, in the layout's order, so that the id we store is the one signed."""

@@ -1,0 +1,182 @@
+"""Looks at what a configuration refers to. It changes nothing and sends no event."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Literal
+
+import httpx
+from redis import Redis, RedisError
+from sqlalchemy.exc import SQLAlchemyError
+
+from hookkeeper.app import create_app
+from hookkeeper.errors import UserError
+from hookkeeper.providers import apis
+from hookkeeper.settings import Destination, Settings, Source
+from hookkeeper.store import inspection, probe, schema
+
+MOST_SKEW_SECONDS = 30
+"""Half of the narrowest window that a sender has."""
+_PATIENCE_SECONDS = 10
+_SHORT_SECRET = 16
+_LOAD_HANDLERS = """
+import sys
+from hookkeeper import settings
+from hookkeeper.processing.registry import Registry
+Registry.load(settings.load(sys.argv[1]))
+"""
+
+Clocks = dict[str, float]
+"""How many seconds ahead of ours each other machine's clock is."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.verdict:<5} {self.subject}: {self.detail}"
+
+
+def run(settings: Settings) -> Iterator[Finding]:
+    yield _configuration(settings)
+    for source in settings.sources.values():
+        yield from _source(settings, source)
+    clocks: Clocks = {}
+    checks: dict[str, Callable[[], str]] = {"database": partial(_database, settings, clocks)}
+    if settings.handlers:
+        checks["handlers"] = partial(_handlers, settings)
+    if settings.redis_url:
+        checks["Redis"] = partial(_redis, settings.redis_url, clocks)
+    for name, source in settings.sources.items():
+        if source.api_key:
+            checks[f"API key of {name}"] = partial(_api_key, source, clocks)
+    for name, destination in settings.destinations.items():
+        checks[f"destination {name}"] = partial(_destination, destination, clocks)
+    for subject, check in checks.items():
+        yield attempt(subject, check)
+    yield _clock(clocks)
+
+
+def attempt(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, check())
+    except (UserError, apis.ApiError, RedisError, SQLAlchemyError, OSError) as error:
+        return Finding("FAIL", subject, str(getattr(error, "orig", error)).partition("\n")[0])
+    except httpx.HTTPError as error:
+        return Finding("FAIL", subject, f"It cannot be reached: {type(error).__name__}.")
+
+
+def _configuration(settings: Settings) -> Finding:
+    if not settings.sources:
+        return Finding("FAIL", "configuration", "It has no source.")
+    return Finding("ok", "configuration", f"{settings.path} is valid.")
+
+
+def _source(settings: Settings, source: Source) -> Iterator[Finding]:
+    subject, secrets = f"secrets of {source.name}", source.secrets
+    if source.provider == "stripe" and not all(s.startswith("whsec_") for s in secrets):
+        yield Finding("FAIL", subject, "Stripe's signing secrets start with whsec_.")
+    elif source.provider != "paypal" and min(map(len, secrets)) < _SHORT_SECRET:
+        yield Finding("warn", subject, f"One is under {_SHORT_SECRET} characters, and guessable.")
+    else:
+        yield Finding("ok", subject, f"{len(secrets)} usable, with surrounding whitespace trimmed.")
+    warnings = list(source.warnings)
+    warnings += [
+        f"It shares a secret with {other.name}, so each accepts the other's deliveries."
+        for other in settings.sources.values()
+        if other.environment != source.environment and set(other.secrets) & set(secrets)
+    ]
+    if source.sender.signs_url and not (settings.public_url or source.public_url):
+        warnings.append(f"{source.sender.title} signs the URL. Behind a proxy, set public_url.")
+    for warning in warnings:
+        yield Finding("warn", f"source {source.name}", warning)
+
+
+def _database(settings: Settings, clocks: Clocks) -> str:
+    with create_app(settings).app_context():
+        if (theirs := inspection.server_time()) is not None:
+            clocks["the database"] = theirs - time.time()
+        if not schema.is_current():
+            inspection.try_creating_a_table()
+            return "It can be written to. `serve` or `migrate` will bring its tables up to date."
+        probe.write_and_undo()
+    return "It can be written to, and its tables are up to date."
+
+
+def _handlers(settings: Settings) -> str:
+    """In a process of their own, so that they are not loaded for the rehearsal."""
+    command = [sys.executable, "-P", "-c", _LOAD_HANDLERS, str(settings.path)]
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    except subprocess.TimeoutExpired:
+        raise UserError("They took over two minutes to load.") from None
+    if result.returncode:
+        raise UserError(result.stderr.strip().rpartition("\n")[2] or "They could not be loaded.")
+    return "They load."
+
+
+def _redis(url: str, clocks: Clocks) -> str:
+    patience = {"socket_connect_timeout": _PATIENCE_SECONDS, "socket_timeout": _PATIENCE_SECONDS}
+    with Redis.from_url(url, **patience) as redis:
+        clocks["Redis"] = redis.time()[0] - time.time()
+        version = redis.info("server")["redis_version"]
+    if [int(part) for part in version.split(".")[:2]] < [6, 2]:
+        raise UserError(f"It is version {version}, and RQ needs 6.2 or later.")
+    return f"Version {version} answers."
+
+
+def _api_key(source: Source, clocks: Clocks) -> str:
+    assert source.api_key
+    now = time.time()
+    with apis.connect(
+        source.provider, source.sender, source.api_key, source.api_base, source.api
+    ) as api:
+        listable = [kind for kind in api.object_types if kind not in api.unlisted_types]
+        feeds = api.feeds(["*"], [None])
+        if feeds:
+            next(api.list_events(feeds[0], now - 60, now), None)
+        elif listable:
+            next(api.list_objects(listable[0], None, now - 60, now), None)
+        else:
+            raise UserError("There is no list to try it on.")
+        _note_date(clocks, f"the API of {source.name}", _head(str(api.client.base)))
+    return f"It can list {'events' if feeds else f'each {listable[0]}'}."
+
+
+def _destination(destination: Destination, clocks: Clocks) -> str:
+    """An endpoint for POST may answer HEAD with nearly anything."""
+    response = _head(destination.url)
+    _note_date(clocks, f"destination {destination.name}", response)
+    if response.status_code in (502, 503, 504):
+        raise UserError(f"It answered {response.status_code}.")
+    if response.is_redirect:
+        raise UserError("It redirects, and forwarding follows no redirect. Give the final URL.")
+    return f"It answers ({response.status_code} to HEAD)."
+
+
+def _head(url: str) -> httpx.Response:
+    return httpx.head(url, timeout=_PATIENCE_SECONDS)
+
+
+def _note_date(clocks: Clocks, name: str, response: httpx.Response) -> None:
+    try:
+        clocks[name] = parsedate_to_datetime(response.headers["date"]).timestamp() - time.time()
+    except (KeyError, ValueError):
+        return
+
+
+def _clock(clocks: Clocks) -> Finding:
+    if not clocks:
+        return Finding("warn", "clock", "No other machine is configured to compare it with.")
+    name, skew = max(clocks.items(), key=lambda item: abs(item[1]))
+    if abs(skew) > MOST_SKEW_SECONDS:
+        side = "behind" if skew > 0 else "ahead of"
+        return Finding("FAIL", "clock", f"It is {abs(skew):.0f} seconds {side} that of {name}.")
+    return Finding("ok", "clock", f"It is within {abs(skew) + 0.5:.0f} s of {', '.join(clocks)}.")
