@@ -407,6 +407,32 @@ def upgrade() -> None:
         postgresql_where=sa.text("rivals IS NOT NULL"),
     )
     op.create_table(
+        "rejections",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.Column("gate", sa.Text(), nullable=False),
+        sa.Column("status", sa.BigInteger(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=True),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("admitted_at", sa.Double(), nullable=True),
+        sa.Column("can_verify", sa.Boolean(), nullable=False),
+        sa.Column("kept_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("method", sa.Text(), nullable=False),
+        sa.Column("scheme", sa.Text(), nullable=False),
+        sa.Column("peer", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("headers", sa.Text(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "rejections_by_source", "rejections", ["source", "gate", "id", "kept_bytes"], unique=False
+    )
+    op.create_index("rejections_by_time", "rejections", ["received_at"], unique=False)
+    op.create_table(
         "renames",
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("original", sa.Text(), nullable=False),
@@ -471,6 +497,15 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("runs_by_day", "runs", ["source", "day"], unique=False)
+    op.create_table(
+        "seals",
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("event_id", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", "source"),
+        sqlite_with_rowid=False,
+    )
     op.create_table(
         "sessions",
         sa.Column("secret_hash", sa.Text(), nullable=False),
