@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from hookkeeper.store import events, inbox, interventions, sql
+from hookkeeper.store import backlog, events, inbox, interventions, sql
 from hookkeeper.store.states import DISCARDED, DONE, PROCESSING, RECORDED
 from hookkeeper.store.terms import SEGMENT_EVENTS, TermRow
 
@@ -13,7 +13,7 @@ def drop_payloads(event_pks: Iterable[int]) -> None:
     """Drop bodies and headers, and the attempts with their replies and errors. Lock them first."""
     given = sql.ids(event_pks)
     for table in ("payloads", "attempts", "steps"):
-        sql.over(given, f"DELETE FROM {table} WHERE event_pk IN (SELECT id FROM given)")
+        sql.over(given, f"DELETE FROM {table} WHERE event_pk {sql.among_given()}")
 
 
 def forget_events(event_pks: Iterable[int | None]) -> set[int]:
@@ -22,14 +22,14 @@ def forget_events(event_pks: Iterable[int | None]) -> set[int]:
     Return the events that were left alone because a worker is running them.
     """
     wanted = [pk for pk in event_pks if pk is not None]
-    inbox.remove(wanted)  # Before the lock, as a worker that takes events up does.
+    backlog.remove(wanted)  # Before the lock, as a worker that takes events up does.
     locked = events.lock(wanted)
     running = {pk for pk, event in locked.items() if event.state == PROCESSING}
     inbox.add(running)
     idle = {pk: event for pk, event in locked.items() if pk not in running}
     interventions.discard({pk: event for pk, event in idle.items() if event.state not in FINISHED})
     drop_payloads(idle)
-    sql.over(sql.ids(idle), "UPDATE events SET reason = NULL WHERE id IN (SELECT id FROM given)")
+    sql.over(sql.ids(idle), f"UPDATE events SET reason = NULL WHERE id {sql.among_given()}")
     return running
 
 
