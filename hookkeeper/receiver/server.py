@@ -134,7 +134,7 @@ class _DrainingServer(uvicorn.Server):
 class Worker(UvicornWorker):  # type: ignore[misc]
     CONFIG_KWARGS: ClassVar = {
         "loop": "uvloop",
-        "http": "httptools",
+        "http": "hookkeeper.receiver.connections:Connection",
         "ws": "none",
         "lifespan": "off",
         "access_log": False,
