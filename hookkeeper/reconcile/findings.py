@@ -83,6 +83,8 @@ def of_row(
 ) -> Finding | None:
     if held is None and brief and not table.needs_row(brief.status):
         return None
+    if brief and held and held.copies == 1 and not changed(brief.values, held.row.values):
+        return None  # Nearly every row ends here.
     theirs = brief and brief.values
     sides = Sides(theirs, held and held.row.values)
     if theirs is not None and held and held.copies > 1:

@@ -11,7 +11,7 @@ from hookkeeper.settings import Source
 from hookkeeper.store import holdings
 from hookkeeper.text import as_key
 
-LIST_LAG = 5
+LIST_LAG = 2
 """Seconds that an event is given to show in the provider's list."""
 
 

@@ -72,6 +72,7 @@ def _compare_pages(work: Work, part: Part, since: float, until: float) -> Iterat
     pages = work.api.list_objects(type, part.account, since, until, part.cursor)
     fetched_at = clock.now()
     for page in pages:
+        work.listed_at = clock.now()
         states = {as_key(state.id): state for state in page.items}
         fresh = work.scratch.unseen(type, list(states))
         ours = _records(work, type, list(fresh)) if type in work.scope.objects else None

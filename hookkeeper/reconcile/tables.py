@@ -83,7 +83,7 @@ class _Comparison:
 
     def _settle(self, batch: list[Pair], in_window: bool = True) -> None:
         work, agreed, found = self.work, [], []
-        observed_at = self.started_at
+        observed_at = work.listed_at
         for listed in batch:
             pair, recent = self._confirmed(listed)
             if pair is None:
@@ -95,7 +95,7 @@ class _Comparison:
                 self.deferred += 1
             else:
                 found.append((pair, finding))
-                changed_meanwhile = listed.brief and pair.brief != listed.brief
+                changed_meanwhile = pair.brief != listed.brief
                 observed_at = clock.now() if changed_meanwhile else observed_at
         accounts = {pair.id: finding.account for pair, finding in found}
         moving = work.motion.moving(accounts, observed_at, (PENDING, PROCESSING))

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import apis
@@ -58,6 +59,8 @@ class Work:
     accounts: list[str | None]
     is_routine: bool
     """False if a person chose the range."""
+    listed_at: float = field(default_factory=clock.now)
+    """When the latest page of objects came, or else when this attempt began."""
     unlisted: dict[str, dict[str | None, int]] = field(default_factory=dict)
     """By type and account, how many records the window's lists left out."""
 
