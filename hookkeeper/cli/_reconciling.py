@@ -65,9 +65,9 @@ def run_here(app: Flask, source: Source, since: float | None, until: float | Non
     with transaction():
         run = requests.start(source, actor(), since, until)
         task = tasks.claim(app, requests.KIND, run.task_id)
-    ended = Event()
+    run_id, ended = run.id, Event()
     with progress() as show:
-        Thread(target=_watch, args=(app, run.id, show, ended), daemon=True).start()
+        Thread(target=_watch, args=(app, run_id, show, ended), daemon=True).start()
         try:
             while task is None and (requests.is_running(run) or _is_due(run.id)):
                 time.sleep(0.2)
@@ -77,11 +77,11 @@ def run_here(app: Flask, source: Source, since: float | None, until: float | Non
                 tasks.run(app, task, Event())
         except KeyboardInterrupt:
             if task:
-                requests.cancel(run, actor())
+                requests.cancel(_report(run_id).run, actor())
             click.echo("Stopped. The same command goes on from here.", err=True)
         finally:
             ended.set()
-    return _report(run.id)
+    return _report(run_id)
 
 
 def _report(run_id: int) -> Report:

@@ -99,7 +99,8 @@ def backfill(work: Work, part: Part) -> None:
             # An original that arrives first takes the key, and then nothing was missed.
             for arrival, pk in zip(arrivals, inbox.store(arrivals), strict=True):
                 findings += [_backfilled(arrival, pk)] if pk else []
-            forgetting.forget_events(f.event_pk for f in findings if f.subject_id in unwanted)
+            if unwanted:
+                forgetting.forget_events(f.event_pk for f in findings if f.subject_id in unwanted)
             work.report(findings)
             runs.remove_slips(id for id, _ in slips)
             part.listed += len(findings)

@@ -94,7 +94,9 @@ class Report:
         if stop and not any(stop in gap for gap in gaps):
             gaps.append(f"The run stopped. {stop}")
         if left := [step.title for step in self.steps if not (step.done or step.problem)]:
-            gaps.append(f"Not finished: {'; '.join(left)}.")
+            later = f", nor the {len(left) - 1} steps after it" if len(left) > 2 else ""
+            named = left[0] if later else "; ".join(left)
+            gaps.append(f"Not finished: {named}{later}.")
         return gaps or ["The run was interrupted."]
 
     @property

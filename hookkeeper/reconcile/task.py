@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
+from sqlalchemy.exc import OperationalError
+
 from hookkeeper import clock, logs
 from hookkeeper.errors import UserError
 from hookkeeper.processing.registry import Registry
@@ -23,7 +25,7 @@ from hookkeeper.store import runs
 from hookkeeper.store.database import transaction
 from hookkeeper.store.runs import COMPLETE, FAILED, PARTIAL
 from hookkeeper.store.tables.reconciliation import Part, Run
-from hookkeeper.store.tasks import RunningTask
+from hookkeeper.store.tasks import RunningTask, TaskStopped
 from hookkeeper.text import clean
 
 _STAGES: dict[int, Callable[[Work, Part], None]] = {
@@ -35,6 +37,10 @@ _STAGES: dict[int, Callable[[Work, Part], None]] = {
     Stage.REPAIR: repairs.confirm,
     Stage.TABLE: tables.compare,
 }
+
+
+class _Fault(Exception):
+    """A fault of the program or of a handler module, which no retry will get past."""
 
 
 def patience(sleep: Callable[[float], None]) -> Patience:
@@ -54,6 +60,12 @@ def run(task: RunningTask) -> None:
             stop = _work_through(_prepare(task, run, source, api, scratch))
     except (ApiError, UserError) as error:
         stop = error
+    except (TaskStopped, OperationalError):
+        raise  # The task is handed back, and goes on from its checkpoint.
+    except Exception as error:
+        blame = logs.blame(error)
+        logs.log.error("reconciliation failed", run=run.id, **blame)
+        stop = _Fault("{error} at {place}.".format(**blame))
     resolving.close_finished_events()
     _conclude(task, run, stop)
     if run.actor == NIGHTLY and source:
@@ -124,7 +136,8 @@ def _conclude(task: RunningTask, run: Run, stop: Exception | None) -> None:
         task.save({})
         parts = runs.parts(run.id)
         unfinished = {part.stage for part in parts if part.problem or not part.done}
-        if stop and not any(part.listed or part.cursor or part.done for part in parts):
+        saw_something = any(part.listed or part.cursor or part.done for part in parts)
+        if isinstance(stop, _Fault) or (stop and not saw_something):
             run.status = FAILED
         else:
             run.status = PARTIAL if stop or unfinished or run.gaps else COMPLETE

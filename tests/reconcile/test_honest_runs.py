@@ -5,7 +5,7 @@ import pytest
 from hookkeeper import clock
 from hookkeeper.demo.http_double import Answered
 from hookkeeper.errors import UserError
-from hookkeeper.reconcile import nightly, requests
+from hookkeeper.reconcile import nightly, objects, requests
 from hookkeeper.store import alerts, runs
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 
@@ -167,3 +167,12 @@ def test_missed_nights_are_made_up_once_and_a_new_installation_has_none(
     with books.sandbox.app.app_context():
         titles = [notice.title for notice in alerts.due_notifications(clock.now(), limit=9)]
     assert [title.rpartition(": ")[2] for title in titles] == ["clean"] * 2
+
+
+def test_a_fault_in_the_program_fails_the_run(books, monkeypatch):
+    monkeypatch.setattr(objects, "changed", None)
+
+    report = books.run()
+
+    assert (report["status"], books.today()) == ("failed", "partial")
+    assert "TypeError at" in report["not_checked"][0]
