@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from hookkeeper.money import as_decimal
+from hookkeeper.reconcile.findings import Sides
 from hookkeeper.reconcile.report import Report, diff_as_json
 
 COLUMNS = (
@@ -33,10 +34,16 @@ def _rows(report: Report) -> Iterator[dict[str, Any]]:
         if currency := total["currency"]:
             sums = {s: as_decimal(total[f"{s}_amount"], currency) for s in ("provider", "local")}
             yield total | sums | {"row": "total", "field": "amount"}
-    for diff in map(diff_as_json, report.each_diff()):
+    for stored in report.each_diff():
+        diff, sides = diff_as_json(stored), Sides.read(stored.sides)
         in_question = _decimal(diff["amount"], diff["currency"])
         for field in diff["changed"] or [None]:
             values = {side: (diff[side] or {}).get(field) for side in ("provider", "local")}
+            if field in sides.money and stored.currency:
+                theirs, ours = sides.money[field]
+                values["provider"] = _decimal(theirs, stored.currency) or values["provider"]
+                local_currency = sides.local_currency or stored.currency
+                values["local"] = _decimal(ours, local_currency) or values["local"]
             row = {"row": diff["kind"], "field": field, "detail": diff["explanation"]}
             yield diff | values | row | {"in_question": in_question}
             in_question = None  # Once for each difference, so that the column can be summed.

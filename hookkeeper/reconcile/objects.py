@@ -101,7 +101,7 @@ def _compare_pages(work: Work, part: Part, since: float, until: float) -> Iterat
 
 def brief_of(state: Snapshot, facts: Facts, columns: set[str]) -> Brief:
     values = {}
-    for name in columns:
+    for name in sorted(columns):  # A stored difference is compared as text.
         value = facts.fields[name] if name in facts.fields else dig(state.data, name, ABSENT)
         if value is not ABSENT:
             values[name] = value.get("id", value) if isinstance(value, dict) else value

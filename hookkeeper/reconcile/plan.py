@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from hookkeeper import clock
-from hookkeeper.errors import UserError
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import DAY, Api, Feed
@@ -37,16 +36,6 @@ def object_types(source: Source, api: Api) -> list[str]:
     if asked is None:
         described = source.api.objects or not api.feeds(["*"], [None])
         asked = list(api.object_types) if described else []
-    listable = [type for type in api.object_types if type not in api.unlisted_types]
-    for key, types, choices in (
-        ("objects", asked, api.object_types),
-        ("tables", [table.object for table in source.reconcile.tables], listable),
-    ):
-        if unknown := [type for type in types if type not in choices]:
-            raise UserError(
-                f"sources.{source.name}.reconcile.{key}: cannot compare {unknown[0]!r}. "
-                f"The choices are: {', '.join(choices) or 'none'}."
-            )
     return list(dict.fromkeys(asked))
 
 

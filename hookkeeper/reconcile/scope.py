@@ -54,8 +54,10 @@ class Scope(msgspec.Struct, dict=True):
         return {}
 
     def would_announce(self, api: Api, type: str, data: dict[str, Any]) -> bool:
-        """False if the endpoint takes some events about the type, but none for this state."""
+        """False if no event tells of this state, or the endpoint takes only the type's others."""
         events = api.announces(type, data)
+        if events is not None and not events:
+            return False
         if events is None or not self._sends_any(api.announces(type, None) or ()):
             return True
         return self._sends_any(events)

@@ -48,8 +48,7 @@ def patience(sleep: Callable[[float], None]) -> Patience:
 
 
 def run(task: RunningTask) -> None:
-    run = runs.get(task.arguments["run"])
-    assert run
+    run = _run_of(task)
     stop: Exception | None
     source = current_settings().sources.get(run.source)
     try:
@@ -64,12 +63,19 @@ def run(task: RunningTask) -> None:
         raise  # The task is handed back, and goes on from its checkpoint.
     except Exception as error:
         blame = logs.blame(error)
-        logs.log.error("reconciliation failed", run=run.id, **blame)
+        logs.log.error("reconciliation failed", run=task.arguments["run"], **blame)
         stop = _Fault("{error} at {place}.".format(**blame))
+    run = _run_of(task)  # A rollback may have detached it.
     resolving.close_finished_events()
     _conclude(task, run, stop)
     if run.actor == NIGHTLY and source:
         nightly.summarize(current_settings(), source)
+
+
+def _run_of(task: RunningTask) -> Run:
+    run = runs.get(task.arguments["run"])
+    assert run
+    return run
 
 
 def _prepare(task: RunningTask, run: Run, source: Source, api: Api, scratch: Scratch) -> Work:

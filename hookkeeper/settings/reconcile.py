@@ -6,6 +6,8 @@ from pydantic import AwareDatetime, Field, NonNegativeFloat, field_validator, mo
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from hookkeeper.providers import apis
+from hookkeeper.providers.apis import ApiOptions
 from hookkeeper.settings.section import Filled, Name, Section
 
 
@@ -45,6 +47,10 @@ class Reconcile(Section):
     """Replaces the source's first delivery as the start of what is compared."""
     lookback_days: Annotated[float, Field(gt=0)] | None = None
     """Leaves out the objects that were neither created nor heard of in this time."""
+
+    def check(self, provider: str, options: ApiOptions, api_base: str | None) -> None:
+        tables = [table.object for table in self.tables]
+        apis.check_use(provider, options, api_base, self.objects or (), tables)
 
     @model_validator(mode="after")
     def _tables_can_be_told_apart(self) -> Self:

@@ -39,8 +39,8 @@ class Books:
                 run = requests.start(self.source, "test", since, until)
                 task = tasks.claim(self.sandbox.app, requests.KIND, run.task_id)
             tasks.run(self.sandbox.app, task, Event())
-            assert runs.task_of(run).error is None
-        return self.report(run.id)
+            assert runs.task_of(runs.get(task.arguments["run"])).error is None
+        return self.report(task.arguments["run"])
 
     def report(self, run_id=None):
         with self.sandbox.app.app_context():

@@ -3,6 +3,8 @@ import pytest
 from hookkeeper import clock
 from hookkeeper.providers.apis.stripe_objects import RESOURCES
 from hookkeeper.reconcile import decisions, resolving
+from hookkeeper.providers.apis import ApiOptions
+from hookkeeper.settings.reconcile import Reconcile
 from hookkeeper.store import erasures
 from hookkeeper.store.database import db, transaction
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
@@ -18,6 +20,7 @@ def books(make_books):
 def test_objects_of_every_type_that_match_are_clean(books, stripe):
     books.deliver(*(stripe.create(type, at=AN_HOUR_AGO) for type in RESOURCES))
     stripe.create("charge", at=LAST_YEAR)  # From before the source existed.
+    stripe.create("checkout.session", at=AN_HOUR_AGO, status="open", event=None)  # It has none.
 
     report = books.run()
 
@@ -160,11 +163,9 @@ def test_personal_values_in_a_diff_are_masked(books, stripe):
     assert "example.com" not in str(diff)
 
 
-def test_an_unknown_type_of_object_fails_the_run_with_the_choices(make_books):
-    report = make_books(objects=["charges"]).run()
-
-    assert report["status"] == "failed"
-    assert "The choices are: charge, " in report["not_checked"][0]
+def test_an_unknown_type_of_object_is_refused_with_the_choices():
+    with pytest.raises(ValueError, match=r"'charges'\. The choices are: charge, "):
+        Reconcile(objects=["charges"]).check("stripe", ApiOptions(), None)
 
 
 def test_an_erased_person_is_not_brought_back(books, stripe):

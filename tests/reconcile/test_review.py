@@ -73,7 +73,12 @@ def test_an_operator_reviews_and_signs_off_the_day(database_url, books, misbooke
 
     assert "Today is settled" in browser.get("/reconciliation").text
     assert audited(books)[-6:] == [
-        *("reconcile", "recheck-diff", "assign-diff", "note-diff", "accept-diff", "sign-off")
+        "reconcile",
+        "recheck-diff",
+        "assign-diff",
+        "note-diff",
+        "accept-diff",
+        "sign-off",
     ]
 
 
@@ -93,7 +98,8 @@ def test_the_api_offers_the_same(database_url, books, misbooked, api, shop):
     rechecked = api.post(f"{API}/diffs/{diff['number']}/recheck").json()
     assert (rechecked["state"], rechecked["history"][0]["text"]) == ("gone", "It is gone.")
     assert [day["state"] for day in api.get(f"{API}?days=2").json()["days"]] == [
-        *("not run", "repaired")
+        "not run",
+        "repaired",
     ]
 
 
@@ -155,6 +161,10 @@ def test_text_from_a_table_stays_text_in_the_pages_and_the_csv(books, misbooked,
     assert not any(cell.startswith(("=", "@")) for row in rows for cell in row.values())
     (status,) = (row for row in rows if row["field"] == "status")
     assert (status["local"], status["provider"]) == ("""'=HYPERLINK("x")<script>""", "succeeded")
+    assert [(r["provider"], r["local"]) for r in rows if r["field"] == "amount"][-1] == (
+        "49.00",
+        "40.00",
+    )
     assert [row["in_question"] for row in rows if row["in_question"]] == ["49.00"]
     for path in ("", "/runs/1", "/diffs/1", "/diffs/2"):
         page = browser.get(f"/reconciliation{path}").raise_for_status()

@@ -67,7 +67,9 @@ def test_an_accepted_diff_stays_accepted_until_its_values_change(with_table, sho
     books.act(decisions.accept, books.run()["diffs"][0], "A rounding error.")
     books.sandbox.advance(DAY)
 
-    assert [diff["state"] for diff in books.run()["diffs"]] == ["accepted"]
+    (diff,) = books.run()["diffs"]
+    assert diff["state"] == "accepted"
+    assert list(diff["provider"]) == ["amount", "status"]  # The same in every process.
     assert books.today() == "clean"
     shop.db.execute("update payments set amount = 19")
     assert [diff["state"] for diff in books.run()["diffs"]] == ["open"]

@@ -75,8 +75,14 @@ def report(run_id: int) -> str:
 
 
 def _report_page(run: Run | None, reviewed: days.Day | None, where: ColumnElement[bool]) -> str:
+    only_open = request.args.get("show") == "open"
     return render_template(
-        "reconciliation/report.html", report=run and Report(run), day=reviewed, **_listing(where)
+        "reconciliation/report.html",
+        report=run and Report(run),
+        day=reviewed,
+        found=diffs.count(where),
+        only_open=only_open,
+        **_listing(where & diffs.IS_OPEN if only_open else where),
     )
 
 

@@ -3,6 +3,7 @@
 Every process imports this package with the settings, so the HTTP client is loaded only on use.
 """
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,14 @@ _CLASSES = {
     "shopify": "shopify:ShopifyApi",
     "square": "rest:SquareApi",
     "stripe": "stripe:StripeApi",
+}
+OBJECT_TYPES = {
+    "paypal": ("capture", "refund", "checkout-order"),
+    "shopify": ("order",),
+    "stripe": (
+        *("charge", "payment_intent", "invoice", "subscription"),
+        *("customer", "refund", "dispute", "checkout.session"),
+    ),
 }
 _REQUIRED = {"github": "hook", "paypal": "client_id"}
 _PARTICULAR = {"accounts": "stripe", "hook": "github"}
@@ -44,6 +53,26 @@ def check(provider_name: str, options: ApiOptions) -> None:
         raise ValueError(f"`api_key` needs `api.{required}` for the provider {provider_name}")
     if (options.hook or "").endswith("app/hook") and not options.client_id:
         raise ValueError("an app's hook needs `api.client_id`")
+
+
+def check_use(
+    provider_name: str,
+    options: ApiOptions,
+    api_base: str | None,
+    objects: Sequence[str],
+    tables: Sequence[str],
+) -> None:
+    """Raise ValueError if the API has no address, or lacks the types that are to be compared."""
+    if not api_base and (provider_name == "shopify" or provider_name not in _CLASSES):
+        raise ValueError(f"`api_key` needs `api_base` for the provider {provider_name}")
+    fetched = OBJECT_TYPES.get(provider_name) or tuple(options.objects)
+    listed = () if provider_name == "paypal" else fetched
+    for key, asked, choices in (("objects", objects, fetched), ("tables", tables, listed)):
+        if unknown := [type for type in asked if type not in choices]:
+            raise ValueError(
+                f"`reconcile.{key}` cannot compare {unknown[0]!r}. "
+                f"The choices are: {', '.join(choices) or 'none'}"
+            )
 
 
 def connect(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from hookkeeper.providers.apis import OBJECT_TYPES
 from hookkeeper.providers.apis.client import Answer, Call, describe
 from hookkeeper.providers.apis.contract import (
     DAY,
@@ -47,7 +48,7 @@ _EVENTS = Listing(
 
 class PayPalApi(Api):
     event_retention = 30 * DAY  # PayPal states none, so nothing older counts as checked.
-    object_types = unlisted_types = tuple(_PATHS)
+    object_types = unlisted_types = OBJECT_TYPES["paypal"]
     money_fields = frozenset({"amount"})
 
     _token = ""

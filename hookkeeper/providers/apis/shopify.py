@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from hookkeeper.providers.apis import OBJECT_TYPES
 from hookkeeper.providers.apis.client import Answer, Call, describe
 from hookkeeper.providers.apis.contract import DAY, Api, Facts, Page
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, Unconfirmed
@@ -37,7 +38,7 @@ _FULFILLMENT = {"FULFILLED": "fulfilled", "PARTIALLY_FULFILLED": "partial", "UNF
 
 class ShopifyApi(Api):
     default_rate = 0.5
-    object_types = ("order",)
+    object_types = OBJECT_TYPES["shopify"]
     money_fields = frozenset({"total_price", "current_total_price"})
     gives_some_fields = True
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from hookkeeper.providers.apis import stripe_objects
+from hookkeeper.providers.apis import OBJECT_TYPES, stripe_objects
 from hookkeeper.providers.apis.client import Answer, Call, failure, refusal
 from hookkeeper.providers.apis.contract import (
     DAY,
@@ -63,7 +63,7 @@ class StripeApi(Api):
     default_base = "https://api.stripe.com"
     default_rate = 5
     event_retention = 30 * DAY
-    object_types = tuple(RESOURCES)
+    object_types = OBJECT_TYPES["stripe"]
     has_versioned_events = True
 
     def inspect(self, answer: Answer) -> None:

@@ -41,6 +41,7 @@ RESOURCES = {
         "amount",
         "status amount amount_received currency customer",
         {
+            "requires_confirmation": "",
             "requires_action": "payment_intent.requires_action",
             "requires_capture": "payment_intent.amount_capturable_updated",
             "processing": "payment_intent.processing",
@@ -73,7 +74,11 @@ RESOURCES = {
         },
     ),
     "customer": Resource(
-        "customers", "customers", None, "email name", {None: "customer.created customer.updated"}
+        "customers",
+        "customers",
+        None,
+        "email name balance",
+        {None: "customer.created customer.updated"},
     ),
     "refund": Resource(
         "refunds",
@@ -106,7 +111,7 @@ MONEY_FIELDS = frozenset(
     name
     for resource in RESOURCES.values()
     for name in resource.fields.split()
-    if name.startswith(("amount", "total"))
+    if name.startswith(("amount", "total", "balance"))
 )
 _MOVED = {
     "current_period_end": "items.data.0.current_period_end",
