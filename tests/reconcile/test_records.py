@@ -1,9 +1,9 @@
 import pytest
 
 from hookkeeper import clock
+from hookkeeper.providers.apis import ApiOptions
 from hookkeeper.providers.apis.stripe_objects import RESOURCES
 from hookkeeper.reconcile import decisions, resolving
-from hookkeeper.providers.apis import ApiOptions
 from hookkeeper.settings.reconcile import Reconcile
 from hookkeeper.store import erasures
 from hookkeeper.store.database import db, transaction
