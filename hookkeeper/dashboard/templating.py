@@ -1,5 +1,6 @@
 """What every template can use."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pathlib import Path
@@ -12,9 +13,10 @@ from flask import Flask, current_app, request, url_for
 from htmx_flask import Htmx
 
 from hookkeeper import clock, masking
-from hookkeeper.dashboard import wording
+from hookkeeper.dashboard import tree, wording
 from hookkeeper.money import format_money
 from hookkeeper.settings import current_settings
+from hookkeeper.store import effects
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LAST_SHOWN = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -64,11 +66,18 @@ def install(app: Flask) -> None:
         number=wording.number,
         plural=wording.plural,
         utc=utc,
+        iso=iso,
+        children=tree.children,
+        literal=tree.literal,
+        effect_notes=effects.read_notes,
     )
     app.jinja_env.globals.update(
+        ACTIONS=wording.ACTIONS,
+        STATES=wording.STATES,
         asset=asset,
         happening=wording.happening,
         navigation=navigation,
+        now=clock.now,
         serves=serves,
         this_year=lambda: local(clock.now()).year,
         url_with=url_with,
@@ -85,6 +94,16 @@ def viewer_zone() -> ZoneInfo:
 def utc(seconds: float) -> datetime:
     """A provider's time can be any number, and must not stop a page from showing."""
     return _EPOCH + timedelta(seconds=min(max(seconds, 0), _LAST_SHOWN))
+
+
+def iso(seconds: float) -> str:
+    return utc(seconds).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def query_zone(query: Mapping[str, str]) -> ZoneInfo:
+    """A shared link names the zone that its times were typed in."""
+    name = query.get("zone", "")
+    return ZoneInfo(name) if name in _zone_names() else viewer_zone()
 
 
 def local(seconds: float) -> datetime:

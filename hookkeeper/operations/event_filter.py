@@ -14,7 +14,7 @@ from hookkeeper.errors import UserError
 from hookkeeper.masking import mask_text
 from hookkeeper.operations import payloads, search
 from hookkeeper.operations.search import FieldSearch, Lookup
-from hookkeeper.store import event_lists
+from hookkeeper.store import event_lists, vitals
 from hookkeeper.store.counters import Group
 from hookkeeper.store.event_lists import START, EventRow, Position
 from hookkeeper.store.states import EVENT_STATES
@@ -128,7 +128,7 @@ class EventFilter:
 
     @cached_property
     def _all_groups(self) -> dict[Group, int]:
-        return event_lists.groups()
+        return vitals.groups()
 
     @property
     def _end(self) -> Position:

@@ -77,13 +77,12 @@ class FieldSearch:
         return event is not None and self.value in map(_as_typed, self._candidates(event.payload))
 
     def _candidates(self, payload: Any) -> Iterator[Any]:
-        containers = [payload] if isinstance(payload, dict | list) else []
+        containers: list[Any] = [payload] if isinstance(payload, dict | list) else []
         for node in containers:
-            if type(node) is dict:
-                if self.path[0] in node:
-                    yield from payloads.values_at(node, self.path)
-                node = node.values()
-            containers += [child for child in node if type(child) in (dict, list)]
+            if type(node) is dict and self.path[0] in node:
+                yield from payloads.values_at(node, self.path)
+            children = node.values() if type(node) is dict else node
+            containers += [child for child in children if type(child) in (dict, list)]
 
 
 def understand(typed: str) -> Lookup | FieldSearch | None:

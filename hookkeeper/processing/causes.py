@@ -18,6 +18,7 @@ _PARTICULAR = re.compile(
         | (?<!\w)'[a-z_.]{{1,40}}' | "[a-z_.]{{1,40}}" )  # The name of a field says what is wrong.
       | (?<!\w)'[^']*'(?!\w) | "[^"]*"
       | (?<!{_WORD}){_WORD}*?(?:[\d@{MASK[0]}]|://|[a-z]_[a-z]*[A-Z]){_WORD}*(?<![.:])
+      | (?<!{_WORD})[a-z]{{2,3}}_\w+
       | (?<=[^.]\ )[A-Z][^\W\dA-Z_]+(?:[ -][A-Z][^\W\dA-Z_]+)+""",
     re.VERBOSE,
 )

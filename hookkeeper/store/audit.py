@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hookkeeper import clock
 from hookkeeper.store import sql
+from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.events import Locked
 from hookkeeper.text import clean
 
@@ -25,7 +26,9 @@ def record(actor: str, action: str, target: str, detail: str | None = None) -> N
     sql.insert("audit_log", [_entry(actor, action, target, None, detail)])
 
 
-def record_for(actor: str, action: str, events: Iterable[Locked], detail: str | None) -> None:
+def record_for(
+    actor: str, action: str, events: Iterable[Locked | EventRow], detail: str | None
+) -> None:
     sql.insert("audit_log", [_entry(actor, action, e.event_id, e.id, detail) for e in events])
 
 

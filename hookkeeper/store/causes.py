@@ -1,12 +1,15 @@
 """Groups failures by cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from sqlalchemy import select, update
 
 from hookkeeper import clock
 from hookkeeper.store import counters, sql
 from hookkeeper.store.database import current_transaction, db
 from hookkeeper.store.states import MANUAL, UNUSABLE
+from hookkeeper.store.tables.desk import Cause as StoredCause
 
 GROUPS_PER_KIND = 20
 """Of one step and exception, in `RECENT_SECONDS`. Each group costs every page a little."""
@@ -74,6 +77,20 @@ def note(failures: Iterable[tuple[Cause, str, int]]) -> None:
         last_seen = excluded.last_seen, sample_event_pk = excluded.sample_event_pk,
         state = CASE causes.state WHEN 'resolved' THEN 'open' ELSE causes.state END""",
     )
+
+
+def named(ids: Iterable[str]) -> dict[str, StoredCause]:
+    query = select(StoredCause).where(StoredCause.id.in_(sorted(set(ids))))
+    return {cause.id: cause for cause in db.session.scalars(query)}
+
+
+def latest(limit: int) -> Sequence[StoredCause]:
+    query = select(StoredCause).order_by(StoredCause.last_seen.desc()).limit(limit)
+    return db.session.scalars(query).all()
+
+
+def change(id: str, **values: str | None) -> None:
+    db.session.execute(update(StoredCause).filter_by(id=id).values(**values))
 
 
 def forget_failures(before: float, limit: int) -> None:

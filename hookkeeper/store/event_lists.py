@@ -7,7 +7,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from hookkeeper.store import sql
+from hookkeeper.store import sql, vitals
 from hookkeeper.store.counters import Group
 from hookkeeper.store.database import on_sqlite
 
@@ -66,15 +66,6 @@ _IN_SLICE = """(e.state, e.source, e.type, e.cause) = (g.state, g.source, g.type
     AND e.received_at >= g.since AND (e.received_at, e.id) < (g.before_at, g.before_id)"""
 
 
-def groups() -> dict[Group, int]:
-    """Return the number of events in each group that has any."""
-    found = sql.run(
-        """SELECT state, source, type, cause, sum(count) FROM event_counts
-        GROUP BY state, source, type, cause HAVING sum(count) > 0"""
-    )
-    return {Group(*row[:4]): int(row[4]) for row in found}
-
-
 def rows(event_pks: Iterable[int]) -> dict[int, EventRow]:
     query = f"SELECT {', '.join(EventRow._fields)} FROM events WHERE id IN (SELECT id FROM given)"
     return {row[0]: EventRow(*row) for row in sql.over(sql.ids(event_pks), query)}
@@ -106,7 +97,7 @@ def newest(since: float, before: Position, limit: int) -> list[Position]:
 def neighbours(event: EventRow) -> tuple[int | None, int | None]:
     """Return the next newer and the next older event in the same state and with the same cause."""
     here = Position(event.received_at, event.id)
-    alike = [g for g in groups() if (g.state, g.cause) == (event.state, event.cause)]
+    alike = [g for g in vitals.groups() if (g.state, g.cause) == (event.state, event.cause)]
     older = newest_in(alike, 0, here, 1)
     newer = sql.over(
         [_Slice(*group, 0, *here) for group in alike],

@@ -28,14 +28,15 @@ on("click", "[data-theme-switch]", () => {
   remember("theme", root.dataset.theme);
 });
 
-on("click", "[data-copy]", async (button) => {
+async function copy(text) {
   try {
-    await navigator.clipboard.writeText(button.dataset.copy);
+    await navigator.clipboard.writeText(text);
     toast("Copied.");
   } catch {
-    prompt("Copy this:", button.dataset.copy); // Browsers give the clipboard to HTTPS pages only.
+    prompt("Copy this:", text); // Browsers give the clipboard to HTTPS pages only.
   }
-});
+}
+on("click", "[data-copy]", (button) => copy(button.dataset.copy));
 
 on("click", "[data-opens]", (button) => document.getElementById(button.dataset.opens).showModal());
 on("click", "[data-closes]", (button) => button.closest("dialog").close());
@@ -66,14 +67,17 @@ document.addEventListener("formdata", ({ target, formData }) => {
 });
 
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, () =>
-    toast("Hookkeeper is not answering, so this page may be out of date. Reload to try again.", 8),
-  );
+  document.addEventListener(failure, ({ detail: { xhr } }) => {
+    const isOurs = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+    const cause = (isOurs && xhr.responseText) || "Hookkeeper is not answering.";
+    toast(`${cause} This page may be out of date: reload it to try again.`, 8);
+  });
 }
 
 // A poll waits while the tab is hidden, or while someone is using the part that it would replace.
 on("htmx:beforeRequest", "[hx-trigger^=every]", (element, event) => {
-  const inUse = element.querySelector(":focus-visible, details[open]:not([data-open]), dialog[open]");
+  // htmx gives the focus back to an element that has an id.
+  const inUse = element.querySelector(":focus-visible:not([id]), details[open]:not([data-open])");
   const selection = getSelection();
   const selected = !selection.isCollapsed && element.contains(selection.anchorNode);
   if (document.hidden || inUse || selected) event.preventDefault();

@@ -1,0 +1,83 @@
+"""What needs a person now."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from flask import url_for
+
+from hookkeeper.alerts import work
+from hookkeeper.dashboard.wording import plural
+from hookkeeper.operations import triage
+from hookkeeper.settings import Settings
+from hookkeeper.store import alerts, browsing, diffs, vitals
+from hookkeeper.store.states import DEAD, HELD, RETRYING
+
+_GROUPS_SHOWN = 6
+_TIES_COUNTED = 1000
+# These are looked at afresh, since the scheduler that raises alerts may be what is down.
+_SEEN_HERE = ("failure-group", "backlog", "process-down")
+
+
+class Concern(NamedTuple):
+    kind: str
+    tone: str
+    title: str
+    detail: str
+    url: str
+    owner: str | None = None
+
+
+def concerns(settings: Settings, now: float) -> Iterator[Concern]:
+    for found in (*work.process_down(settings, now), *work.backlog(settings, now)):
+        url = url_for("steps.index")
+        yield Concern("Stalled", "bad", found.title, found.detail, url, settings.alerts.owner)
+    for alert in alerts.firing():
+        if alert.kind not in _SEEN_HERE:
+            yield Concern("Alert", "warn", alert.title, alert.detail, alert.path, alert.owner)
+    yield from _failures()
+    yield from _of_sources(settings)
+    if ties := browsing.count_ties(_TIES_COUNTED):
+        yield Concern(
+            "Tied",
+            "warn",
+            f"{'At least ' * (ties == _TIES_COUNTED)}{plural(ties, 'record')} may be out of date",
+            "Two states have the same time, and nothing says which is the newer.",
+            url_for("records.index", tied="yes"),
+            settings.alerts.owner,
+        )
+
+
+def _failures() -> Iterator[Concern]:
+    groups = [group for group in triage.groups() if group.cause.state == "open"]
+    for group in groups[:_GROUPS_SHOWN]:
+        cause = group.cause
+        counts = (f"{group.states[s]:,} {s}" for s in (DEAD, RETRYING) if group.states[s])
+        yield Concern(
+            "Failing",
+            "bad" if group.states[DEAD] else "warn",
+            cause.message or cause.error_class,
+            " · ".join(filter(None, [", ".join(counts), cause.step, cause.error_class])),
+            url_for("dead_letters.show", cause_id=cause.id),
+            group.owner,
+        )
+    if rest := groups[_GROUPS_SHOWN:]:
+        title = plural(len(rest), "more open failure group")
+        detail = plural(sum(group.count for group in rest), "event")
+        yield Concern("Failing", "bad", title, detail, url_for("dead_letters.index"), "Various")
+
+
+def _of_sources(settings: Settings) -> Iterator[Concern]:
+    held: Counter[str] = Counter()
+    for group, count in vitals.groups().items():
+        held[group.source] += count * (group.state == HELD)
+    for name, source in settings.sources.items():
+        if count := diffs.count(diffs.open_of(name)):
+            title = f"{plural(count, 'open difference')} from {name}"
+            detail = "Reconciliation found that the provider's data and ours disagree."
+            yield Concern("Differs", "warn", title, detail, "/reconciliation", source.owner)
+        if held[name]:
+            title = f"{plural(held[name], 'held event')} from {name}"
+            detail = "Nothing acts on a held event until an admin releases it."
+            url = url_for("events.index", source=name, state=HELD)
+            yield Concern("Held", "held", title, detail, url, source.owner)

@@ -1,0 +1,113 @@
+"""Failures, grouped by cause."""
+
+from collections.abc import Sequence
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from hookkeeper import clock
+from hookkeeper.dashboard import charts, forms, listing
+from hookkeeper.dashboard.access import actor, requires
+from hookkeeper.dashboard.veil import Veil
+from hookkeeper.errors import UserError
+from hookkeeper.operations import payloads, triage
+from hookkeeper.operations.event_filter import EventFilter
+from hookkeeper.operations.triage import FailureGroup
+from hookkeeper.store import audit, browsing, causes, event_lists, history, trends, users
+from hookkeeper.store.counters import HOUR
+from hookkeeper.store.states import DEAD
+
+blueprint = Blueprint("dead_letters", __name__, url_prefix="/dead-letters")
+
+_GROUPS_SHOWN = 100
+_DAY = trends.Period(HOUR, 24)
+
+
+@blueprint.get("")
+@requires("viewer")
+def index() -> str:
+    groups = triage.groups(also=[cause.id for cause in causes.latest(20)])
+    failing = [group for group in groups if group.count]
+    page = EventFilter(states=[DEAD]).page(forms.PAGE_SIZE // 2, request.args.get("cursor"))
+    return render_template(
+        "dead_letters/index.html",
+        groups=failing[:_GROUPS_SHOWN],
+        all_groups=failing,
+        cleared=[group for group in groups if not group.count],
+        trends=_trends(failing[:_GROUPS_SHOWN]),
+        listing=listing.of_page(page),
+        mark=audit.mark(),
+    )
+
+
+@blueprint.get("/<cause_id>")
+@requires("viewer")
+def show(cause_id: str) -> str:
+    mark, group = audit.mark(), _group(cause_id)
+    page = triage.events_of(cause_id).page(forms.PAGE_SIZE // 2, request.args.get("cursor"))
+    sample_pk = page.rows[0].id if page.rows else group.cause.sample_event_pk
+    attempts = history.of(sample_pk).attempts
+    values = _trends([group])[cause_id]
+    return render_template(
+        "dead_letters/show.html",
+        group=group,
+        listing=listing.of_page(page),
+        sample=event_lists.rows([sample_pk]).get(sample_pk),
+        attempt=next((a for a in attempts[::-1] if a.error and a.step == group.cause.step), None),
+        veil=Veil(*(event.payload for event in payloads.read([sample_pk]))),
+        activity=browsing.audit(100, None, target=triage.audit_target(cause_id)).rows,
+        people=[user.email for user in users.everyone()],
+        chart=charts.chart(
+            "Failures in 24 hours",
+            "bad",
+            f"{sum(values):,}",
+            values,
+            _DAY.starts(clock.now()),
+            "{:,.0f}".format,
+            lambda period: url_for("events.index", cause=cause_id, by="failure", **period),
+        ),
+        mark=mark,
+    )
+
+
+@blueprint.post("/<cause_id>")
+@requires("operator")
+def change(cause_id: str) -> ResponseReturnValue:
+    _group(cause_id)
+    try:
+        if "state" in request.form:
+            triage.set_state(cause_id, request.form["state"], actor())
+        elif "owner" in request.form:
+            triage.assign(cause_id, request.form["owner"], actor())
+        else:
+            triage.add_note(cause_id, request.form.get("note", ""), actor())
+    except UserError as error:
+        flash(str(error), "error")
+    return redirect(url_for(".show", cause_id=cause_id), 303)
+
+
+@blueprint.post("/<cause_id>/try")
+@requires("operator")
+def try_one(cause_id: str) -> ResponseReturnValue:
+    _group(cause_id)
+    try:
+        rest = triage.try_one(cause_id, actor(), forms.whole_number(request.form.get("mark")))
+    except UserError as error:
+        flash(str(error), "warning")
+        return redirect(url_for(".show", cause_id=cause_id), 303)
+    return redirect(url_for("bulk.show", run_id=rest.id), 303)
+
+
+def _group(cause_id: str) -> FailureGroup:
+    if (group := triage.find(cause_id)) is None:
+        abort(404, "There is no such failure group. Open Dead letters to see the current ones.")
+    return group
+
+
+def _trends(groups: Sequence[FailureGroup]) -> dict[str, list[int]]:
+    starts = _DAY.starts(clock.now())
+    values = {group.cause.id: dict.fromkeys(starts, 0) for group in groups}
+    for (metric, _, start), n in trends.tallies([f"cause:{id}" for id in values], starts).items():
+        if start in starts:
+            values[metric.removeprefix("cause:")][start] += n
+    return {id: list(by_start.values()) for id, by_start in values.items()}

@@ -1,0 +1,132 @@
+"""One event: what happened to it, what it carried, and what a person can do about it."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from hookkeeper.dashboard import forms, listing, provider_links, tree
+from hookkeeper.dashboard.access import actor, requires
+from hookkeeper.dashboard.veil import Veil
+from hookkeeper.dashboard.wording import ACTIONS
+from hookkeeper.errors import UserError
+from hookkeeper.operations import payloads, superseded
+from hookkeeper.operations.events import act
+from hookkeeper.processing.event import Event
+from hookkeeper.store import audit, causes, event_lists, events, history, lanes, records
+from hookkeeper.store.database import transaction
+from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.history import History
+from hookkeeper.store.records import RecordKey
+from hookkeeper.store.states import UNUSABLE
+from hookkeeper.text import clean
+
+blueprint = Blueprint("event", __name__, url_prefix="/events/<int:pk>")
+
+_EXACT_UP_TO_BYTES = 2_000_000
+
+
+@blueprint.get("")
+@requires("viewer")
+def show(pk: int) -> str:
+    return _page(_row(pk), revealed=False)
+
+
+@blueprint.post("/reveal")
+@requires("operator")
+def reveal(pk: int) -> str:
+    _note("reveal", row := _row(pk))
+    return _page(row, revealed=True)
+
+
+@blueprint.post("/body")
+@requires("operator")
+def download(pk: int) -> Response:
+    row = _row(pk)
+    if (body := events.load([pk])[pk].body) is None:
+        abort(410, "Its payload has been erased.")
+    _note("download", row)
+    response = Response(body, mimetype="application/octet-stream")
+    response.headers.set("Content-Disposition", "attachment", filename=f"event-{pk}.txt")
+    return response
+
+
+@blueprint.post("/act")
+@requires("operator")
+def change(pk: int) -> ResponseReturnValue:
+    action, again = forms.permitted_action(name := request.form.get("action", ""))
+    reason, mark = request.form.get("reason"), forms.whole_number(request.form.get("mark"))
+    try:
+        refusal = act(action, [_row(pk).id], actor(), reason, again=again, audit_mark=mark).get(pk)
+    except UserError as error:
+        refusal = str(error)
+    if refusal:
+        flash(f"Nothing was changed. {Veil().text(refusal)}", "warning")
+    else:
+        flash(f"The event was {ACTIONS[name].done}.")
+    return redirect(url_for(".show", pk=pk), 303)
+
+
+def _row(pk: int) -> EventRow:
+    if (row := event_lists.rows([pk]).get(pk)) is None:
+        abort(404, "There is no such event. Search for the provider's id instead.")
+    return row
+
+
+def _note(action: str, row: EventRow) -> None:
+    with transaction():
+        audit.record_for(actor(), action, [row], None)
+
+
+def _page(row: EventRow, *, revealed: bool) -> str:
+    mark, stored = audit.mark(), events.load([row.id])[row.id]
+    event = payloads.readable(stored)
+    payload, is_cut = tree.shortened(_exact_payload(event) if event else None)
+    headers = msgspec.json.decode(stored.headers or "{}")
+    past = history.of(row.id)
+    effects = history.effects_of([row.id]).get(row.id, [])
+    key = RecordKey(row.source, row.object_type or "", row.object_id or "")
+    unplayable = stored.body is None or row.cause == UNUSABLE
+    text = (stored.body or b"")[: tree.MAX_TEXT].decode(errors="replace")
+    return render_template(
+        "events/show.html",
+        event=row,
+        veil=Veil(event and event.payload, lifted=revealed),
+        erased=stored.body is None,
+        readable=event is not None,
+        raw=clean(text, tree.MAX_TEXT) if revealed else None,
+        payload=payload,
+        is_cut=is_cut,
+        headers=headers,
+        past=past,
+        timeline=_timeline(past),
+        lanes=lanes.states(),
+        effects=effects,
+        doers=event_lists.rows(note.done_by for note in effects if note.done_by),
+        cause=causes.named([row.cause]).get(row.cause),
+        record=records.read([key]).get(key),
+        superseded=bool(superseded.among([row])),
+        at_provider=provider_links.page_of(row.source, "event", row.event_id, row.account),
+        neighbours=event_lists.neighbours(row),
+        actions=[a for a in listing.actions_for([row.state]) if not (unplayable and a == "replay")],
+        mark=mark,
+    )
+
+
+def _exact_payload(event: Event) -> Any:
+    if len(event.body) <= _EXACT_UP_TO_BYTES:
+        with suppress(ValueError):  # A form, say, which its provider has decoded.
+            return tree.exact(event.body)
+    return event.payload
+
+
+def _timeline(past: History) -> list[tuple[float, str, Any]]:
+    moments: list[tuple[float, str, Any]] = [
+        *((attempt.started_at, "attempt", attempt) for attempt in past.attempts),
+        *((entry.at, "person", entry) for entry in past.audit),
+    ]
+    if past.duplicates:
+        moments.append((past.duplicates.first_at, "duplicates", past.duplicates))
+    return sorted(moments, key=lambda moment: moment[0])

@@ -1,0 +1,107 @@
+"""The list of events, and searching it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flask import Blueprint, Response, render_template, request
+from flask.typing import ResponseReturnValue
+
+from hookkeeper.dashboard import forms, listing, provider_links
+from hookkeeper.dashboard.access import requires
+from hookkeeper.dashboard.downloads import csv_response
+from hookkeeper.dashboard.templating import iso, query_zone
+from hookkeeper.errors import UserError
+from hookkeeper.masking import mask_text
+from hookkeeper.money import as_decimal
+from hookkeeper.operations.event_filter import EventFilter, Page
+from hookkeeper.operations.search import Lookup
+from hookkeeper.settings import current_settings
+from hookkeeper.store import causes, event_lists, lanes, vitals
+from hookkeeper.store.states import EVENT_STATES
+
+blueprint = Blueprint("events", __name__)
+
+_COLUMNS = "id source event_id type state received_at object_id amount currency step error message"
+
+
+@blueprint.get("/events")
+@requires("viewer")
+def index() -> ResponseReturnValue:
+    groups = vitals.groups()
+    choices = {
+        "sources": sorted({*current_settings().sources, *(group.source for group in groups)}),
+        "types": sorted({group.type for group in groups})[:500],
+        "zone": query_zone(request.args),
+    }
+    try:
+        events, last_pk = _filter(), event_lists.last_id()
+        page = events.page(forms.PAGE_SIZE, request.args.get("cursor"))
+    except UserError as error:
+        return render_template("events/index.html", problem=error, **choices), 400
+    counts = events.counts()
+    present = [state for state in EVENT_STATES if not counts or counts[state].number]
+    return render_template(
+        "events/index.html",
+        events=events,
+        listing=listing.of_page(page),
+        counts=counts,
+        last_pk=last_pk,
+        actions=listing.actions_for(events.states or present),
+        any_events=bool(groups),
+        **_about_the_search(events, found=bool(page.rows)),
+        **choices,
+    )
+
+
+@blueprint.get("/events/live")
+@requires("viewer")
+def live() -> str:
+    """New counts and states for a list that is open. Its rows stay where they are."""
+    events = _filter()
+    last_pk = forms.whole_number(request.args.get("last_pk")) or 0
+    shown = [forms.whole_number(pk) or 0 for pk in request.args.get("shown", "").split()]
+    rows = event_lists.rows(shown[: forms.PAGE_SIZE]).values()
+    arrived = sum(row.id > last_pk for row in events.page(100).rows)
+    page = Page(list(rows), None)
+    return render_template(
+        "events/live.html", counts=events.counts(), arrived=arrived, listing=listing.of_page(page)
+    )
+
+
+@blueprint.get("/events/export")
+@requires("viewer")
+def export() -> Response:
+    events = _filter()
+    events.search  # noqa: B018 - an error must come before the download begins
+    return csv_response("events", _COLUMNS.split(), _csv_rows(events))
+
+
+def _filter() -> EventFilter:
+    return EventFilter.parse(request.args, query_zone(request.args))
+
+
+def _about_the_search(events: EventFilter, *, found: bool) -> dict[str, Any]:
+    lookup = events.search
+    if not isinstance(lookup, Lookup):
+        return {}
+    unknown = lookup.unknown() if len(lookup.values) > 1 or not found else []
+    return {
+        "lookup": lookup,
+        "unknown": unknown,
+        "elsewhere": provider_links.searches_for(unknown[0], events.source) if unknown else {},
+        "unindexed": bool(unknown) and lanes.INBOX in vitals.waiting_since(),
+    }
+
+
+def _csv_rows(events: EventFilter) -> Iterator[list[object]]:
+    for rows in events.pages():
+        known = causes.named(row.cause for row in rows)
+        for row in rows:
+            cause, priced = known.get(row.cause), row.amount is not None and row.currency
+            yield [
+                *(row.id, row.source, row.event_id, row.type, row.state, iso(row.received_at)),
+                mask_text(row.object_id or ""),
+                as_decimal(row.amount or 0, row.currency or "") if priced else None,
+                row.currency,
+                *((cause.step, cause.error_class, cause.message) if cause else ("", "", "")),
+            ]

@@ -1,0 +1,74 @@
+"""The first page: what needs a person, then how traffic has been."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from urllib.parse import urlencode
+
+from flask import Blueprint, render_template, request
+
+from hookkeeper import clock
+from hookkeeper.dashboard import attention, wording
+from hookkeeper.dashboard.access import requires
+from hookkeeper.dashboard.charts import Chart, chart
+from hookkeeper.settings import current_settings
+from hookkeeper.store import counters, trends, vitals
+from hookkeeper.store.counters import HOUR, MINUTE
+from hookkeeper.store.trends import Period
+
+blueprint = Blueprint("overview", __name__)
+
+_PERIODS = {"hour": Period(MINUTE, 60), "day": Period(HOUR, 24), "week": Period(4 * HOUR, 42)}
+_METRICS = ("received", "backfilled", "duplicates", "failed", "rejected", "finished", "delay_ms")
+
+
+@blueprint.get("/")
+@requires("viewer")
+def index() -> str:
+    settings, now = current_settings(), clock.now()
+    period = request.args.get("period", "")
+    if period not in _PERIODS:
+        spans = filter(None, map(vitals.delivery_span, settings.sources))
+        period = "day" if any(first < now - 2 * HOUR for first, _ in spans) else "hour"
+    starts, source = _PERIODS[period].starts(now), request.args.get("source", "")
+    totals: Counter[tuple[str, str]] = Counter()
+    bars: Counter[tuple[str, int]] = Counter()
+    for (metric, name, start), count in trends.tallies(_METRICS, starts).items():
+        totals[metric, name] += count
+        bars[metric, start] += count * (source in ("", name))
+    return render_template(
+        "overview.html",
+        concerns=list(attention.concerns(settings, now)),
+        counts=counters.by_state(),
+        period=period,
+        charts=_charts(bars, starts, source),
+        totals=totals,
+    )
+
+
+def _charts(bars: Counter[tuple[str, int]], starts: range, source: str) -> list[Chart]:
+    def series(*metrics: str) -> list[int]:
+        return [sum(bars[metric, start] for metric in metrics) for start in starts]
+
+    def opening(path: str, **query: str) -> Callable[[dict[str, str]], str]:
+        query |= {"source": source} if source else {}
+        return lambda period: f"{request.script_root}{path}?{urlencode(query | period)}"
+
+    def counted(title: str, tone: str, values: Sequence[int], path: str, **query: str) -> Chart:
+        link = opening(path, **query)
+        return chart(title, tone, f"{sum(values):,}", values, starts, "{:,.0f}".format, link)
+
+    delays, finished = series("delay_ms"), series("finished")
+    mean = (
+        f"{wording.duration(sum(delays) / sum(finished) / 1000)} on average"
+        if any(finished)
+        else ""
+    )
+    means = [ms / count / 1000 if count else 0 for ms, count in zip(delays, finished, strict=True)]
+    return [
+        counted("Received", "info", series("received", "backfilled"), "/events"),
+        counted("Failed attempts", "bad", series("failed"), "/events", by="failure"),
+        counted("Rejected", "warn", series("rejected"), "/rejections"),
+        chart(
+            "Processing delay", "good", mean, means, starts, wording.duration, opening("/events")
+        ),
+    ]

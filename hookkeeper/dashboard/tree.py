@@ -1,0 +1,70 @@
+"""Prepares JSON to be shown as a tree, with its numbers exactly as they were sent."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from hookkeeper.text import clean
+
+MAX_VALUES = 2000
+MAX_DEPTH = 24
+MAX_TEXT = 5000
+_MORE = "…"
+
+
+@dataclass(frozen=True)
+class Number:
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def exact(body: bytes) -> Any:
+    """Raise ValueError if it is not JSON."""
+    return json.loads(body, parse_int=Number, parse_float=Number)
+
+
+def shortened(value: Any) -> tuple[Any, bool]:
+    """Return a copy that is small enough for a page, and whether anything was left out.
+
+    It is filled level by level, so that one long list cannot crowd out the fields after it.
+    """
+    top: dict[Any, Any] = {0: value}
+    queue: list[tuple[Any, Any, int]] = [(top, 0, 0)]
+    cut = False
+    for parent, key, depth in queue:
+        item = parent[key]
+        if isinstance(item, str):
+            cut |= len(item) > MAX_TEXT
+            parent[key] = clean(item, MAX_TEXT) + _MORE * (len(item) > MAX_TEXT)
+        elif isinstance(item, dict | list) and item:
+            room = 0 if depth >= MAX_DEPTH else max(0, MAX_VALUES - len(queue)) // 2
+            cut |= len(item) > room
+            if isinstance(item, dict):
+                copy: Any = {clean(name, 500): v for name, v in islice(item.items(), room)}
+            else:
+                copy = item[:room]
+            parent[key] = copy if room else _MORE
+            queue += [(copy, inner, depth + 1) for inner, _ in children(copy)]
+    return top[0], cut
+
+
+def children(value: Any) -> list[tuple[Any, Any]]:
+    if isinstance(value, dict):
+        return list(value.items())
+    return list(enumerate(value)) if isinstance(value, list) else []
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if inner := children(value):
+        for key, item in inner:
+            yield from leaves(item, f"{path}.{key}" if path else str(key))
+    else:
+        yield path, value
+
+
+def literal(value: Any) -> str:
+    return str(value) if isinstance(value, str | Number) else json.dumps(value)

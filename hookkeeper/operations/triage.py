@@ -1,0 +1,103 @@
+"""Failure groups: who owns each, what is known about it, and trying a fix."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hookkeeper.alerts.work import owner_of
+from hookkeeper.errors import UserError
+from hookkeeper.operations import bulk, superseded
+from hookkeeper.operations.event_filter import EventFilter
+from hookkeeper.operations.events import act
+from hookkeeper.settings import current_settings
+from hookkeeper.store import audit, causes, vitals
+from hookkeeper.store.database import transaction
+from hookkeeper.store.states import DEAD, RETRYING
+from hookkeeper.store.tables.desk import BulkRun, Cause
+from hookkeeper.text import clean
+
+FAILING = (DEAD, RETRYING)
+STATES = {"open": "reopen", "acknowledged": "acknowledge", "resolved": "resolve"}
+"""Each state of a group, most urgent first, with the audit log's word for moving to it."""
+
+
+@dataclass
+class FailureGroup:
+    cause: Cause
+    states: Counter[str] = field(default_factory=Counter)
+    sources: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def count(self) -> int:
+        return self.states.total()
+
+    @property
+    def owner(self) -> str:
+        """Its own, or else that of the source that it affects most."""
+        settings = current_settings()
+        defaults = (owner_of(source, settings) for source, _ in self.sources.most_common())
+        return self.cause.owner or next(filter(None, defaults), settings.alerts.owner)
+
+
+def groups(also: Iterable[str] = ()) -> list[FailureGroup]:
+    """Return the groups that have failing events and those named, the most urgent first."""
+    counts = defaultdict(list, {id: [] for id in also})
+    for group, count in vitals.groups().items():
+        if group.state in FAILING:
+            counts[group.cause].append((group, count))
+    found = [FailureGroup(cause) for cause in causes.named(counts).values()]
+    for item in found:
+        for group, count in counts[item.cause.id]:
+            item.states[group.state] += count
+            item.sources[group.source] += count
+    return sorted(found, key=lambda g: (list(STATES).index(g.cause.state), -g.count, g.cause.id))
+
+
+def find(cause_id: str) -> FailureGroup | None:
+    return next((group for group in groups([cause_id]) if group.cause.id == cause_id), None)
+
+
+def events_of(cause_id: str) -> EventFilter:
+    return EventFilter(states=FAILING, cause=cause_id)
+
+
+def audit_target(cause_id: str) -> str:
+    return f"group:{cause_id}"
+
+
+def set_state(cause_id: str, state: str, actor: str) -> None:
+    if state not in STATES:
+        raise UserError(f"A group's state is one of: {', '.join(STATES)}.")
+    with transaction():
+        causes.change(cause_id, state=state)
+        audit.record(actor, STATES[state], audit_target(cause_id))
+
+
+def assign(cause_id: str, owner: str, actor: str) -> None:
+    """A blank gives the group back to its source's owner."""
+    with transaction():
+        causes.change(cause_id, owner=clean(owner.strip()) or None)
+        audit.record(actor, "assign", audit_target(cause_id), clean(owner.strip()))
+
+
+def add_note(cause_id: str, text: str, actor: str) -> None:
+    if not 0 < len(text.strip()) <= audit.DETAIL_LENGTH:
+        raise UserError(f"Write a note of up to {audit.DETAIL_LENGTH:,} characters.")
+    with transaction():
+        audit.record(actor, "note", audit_target(cause_id), text.strip())
+
+
+def try_one(cause_id: str, actor: str, audit_mark: int | None = None) -> BulkRun:
+    """Replay one event that nothing has superseded, and return the preview of the rest."""
+    rows = events_of(cause_id).page(200).rows
+    overtaken = superseded.among(rows)
+    if not (trial := next((row for row in reversed(rows) if row.id not in overtaken), None)):
+        why = "Newer events have superseded its latest ones" if rows else "Nothing in it is failing"
+        raise UserError(f"No event of this group was tried. {why}.")
+    if audit_mark is not None and audit.changed_since(audit_mark, [row.id for row in rows]):
+        raise UserError("Someone has just dealt with events of this group. Look at it again first.")
+    if refusal := act("replay", [trial.id], actor, "Tried as the first of its group.").get(
+        trial.id
+    ):
+        raise UserError(f"No event of this group was tried. {refusal}")
+    return bulk.prepare("replay", events_of(cause_id), actor, trial_pk=trial.id)

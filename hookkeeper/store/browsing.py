@@ -1,0 +1,129 @@
+"""Pages of records, ledger entries and the audit log, newest first and never by a scan."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy.orm import defer
+
+from hookkeeper.store import sql
+from hookkeeper.store.database import db
+from hookkeeper.store.tables.desk import AuditEntry, BulkRun
+from hookkeeper.store.tables.effects import LedgerEntry, LedgerTotal
+from hookkeeper.store.tables.records import Record
+
+LOOK_AT = 5000
+"""How many rows a page examines for a condition that no index serves."""
+
+Row = TypeVar("Row")
+Conditions = Sequence[ColumnElement[bool]]
+
+
+class Slice(NamedTuple, Generic[Row]):
+    rows: Sequence[Row]
+    next: int | None
+    """Pass it as `before`."""
+    stopped_early: bool = False
+
+
+def everything(read: Callable[[int, int | None], Slice[Row]]) -> Iterator[Row]:
+    """`read` takes a limit and `before`."""
+    yield from (part := read(500, None)).rows
+    while part.next:
+        yield from (part := read(500, part.next)).rows
+
+
+def records(
+    limit: int, before: int | None, *, q: str = "", source: str = "", type: str = "", tied: str = ""
+) -> Slice[Record]:
+    """The rows come without their data."""
+    ties = [Record.rivals.is_not(None)] if tied else []
+    conditions = [*_equal(Record, object_id=q), *ties, *_equal(Record, type=type)]
+    return _slice(
+        Record,
+        conditions[:1],
+        [*conditions[1:], *_equal(Record, source=source)],
+        limit,
+        before,
+        defer(Record.data),
+    )
+
+
+def ledger(limit: int, before: int | None, *, q: str = "", **equal: str) -> Slice[LedgerEntry]:
+    indexed = _equal(LedgerEntry, reference=q)
+    return _slice(LedgerEntry, indexed, _equal(LedgerEntry, **equal), limit, before)
+
+
+def ledger_choices() -> dict[str, list[str]]:
+    names = ("source", "action", "currency")
+    rows = db.session.execute(select(*(getattr(LedgerTotal, name) for name in names))).all()
+    return {name: sorted({row[column] for row in rows}) for column, name in enumerate(names)}
+
+
+def audit(
+    limit: int,
+    before: int | None,
+    *,
+    q: str = "",
+    target: str = "",
+    actor: str = "",
+    action: str = "",
+) -> Slice[AuditEntry]:
+    """`q` is a whole target or actor, at any age, or else any part of an entry."""
+    conditions = _equal(AuditEntry, target=target, actor=actor, action=action)
+    named = (c for c in _equal(AuditEntry, target=q, actor=q.lower()) if _any(AuditEntry, c))
+    if (exact := next(named, None)) is not None:
+        return _slice(AuditEntry, [exact], conditions, limit, before)
+    columns = (AuditEntry.target, AuditEntry.actor, AuditEntry.action, AuditEntry.detail)
+    parts = [or_(*(column.icontains(q, autoescape=True) for column in columns))] if q else []
+    return _slice(AuditEntry, conditions[:1], [*conditions[1:], *parts], limit, before)
+
+
+def bulk_runs(limit: int, before: int | None) -> Slice[BulkRun]:
+    return _slice(BulkRun, [BulkRun.started_at.is_not(None)], [], limit, before)
+
+
+def record_types() -> list[str]:
+    return _distinct("records", "type")
+
+
+def audit_choices() -> dict[str, list[str]]:
+    return {column: _distinct("audit_log", column) for column in ("actor", "action")}
+
+
+def count_ties(limit: int) -> int:
+    ties = select(Record.id).where(Record.rivals.is_not(None)).limit(limit)
+    return db.session.scalar(select(func.count()).select_from(ties.subquery())) or 0
+
+
+def _slice(
+    model: Any, indexed: Conditions, others: Conditions, limit: int, before: int | None, *load: Any
+) -> Slice[Any]:
+    indexed = [*indexed, model.id < before] if before else indexed
+    candidates = select(model.id).where(*indexed).order_by(model.id.desc())
+    floor = db.session.scalar(candidates.offset(LOOK_AT).limit(1)) if others else None
+    query = select(model).where(*indexed, *others, model.id >= (floor or 0)).options(*load)
+    rows = db.session.scalars(query.order_by(model.id.desc()).limit(limit + 1)).all()
+    if len(rows) > limit:
+        return Slice(rows[:limit], rows[limit - 1].id)
+    return Slice(rows, floor, floor is not None)
+
+
+def _equal(model: Any, **values: str) -> list[ColumnElement[bool]]:
+    return [getattr(model, name) == value for name, value in values.items() if value]
+
+
+def _any(model: Any, condition: ColumnElement[bool]) -> bool:
+    return db.session.scalar(select(model.id).where(condition).limit(1)) is not None
+
+
+def _distinct(table: str, column: str) -> list[str]:
+    """Hop from one value to the next in the column's index."""
+    rows = sql.run(
+        f"""WITH RECURSIVE seen(value) AS (
+            SELECT min({column}) FROM {table} UNION ALL
+            SELECT (SELECT min({column}) FROM {table} WHERE {column} > value)
+            FROM seen WHERE value IS NOT NULL
+        ) SELECT value FROM seen WHERE value IS NOT NULL LIMIT 200"""
+    )
+    return [value for (value,) in rows]
