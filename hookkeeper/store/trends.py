@@ -19,6 +19,9 @@ class Period(NamedTuple):
         return range(end - self.bars * self.width, end, self.width)
 
 
+DAY = Period(HOUR, 24)
+
+
 class _Wanted(NamedTuple):
     span: int
     metric: str

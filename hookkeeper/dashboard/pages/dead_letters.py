@@ -14,13 +14,11 @@ from hookkeeper.operations import payloads, triage
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.triage import FailureGroup
 from hookkeeper.store import audit, browsing, causes, event_lists, history, trends, users
-from hookkeeper.store.counters import HOUR
 from hookkeeper.store.states import DEAD
 
 blueprint = Blueprint("dead_letters", __name__, url_prefix="/dead-letters")
 
 _GROUPS_SHOWN = 100
-_DAY = trends.Period(HOUR, 24)
 
 
 @blueprint.get("")
@@ -62,7 +60,7 @@ def show(cause_id: str) -> str:
             "bad",
             f"{sum(values):,}",
             values,
-            _DAY.starts(clock.now()),
+            trends.DAY.starts(clock.now()),
             "{:,.0f}".format,
             lambda period: url_for("events.index", cause=cause_id, by="failure", **period),
         ),
@@ -105,7 +103,7 @@ def _group(cause_id: str) -> FailureGroup:
 
 
 def _trends(groups: Sequence[FailureGroup]) -> dict[str, list[int]]:
-    starts = _DAY.starts(clock.now())
+    starts = trends.DAY.starts(clock.now())
     values = {group.cause.id: dict.fromkeys(starts, 0) for group in groups}
     for (metric, _, start), n in trends.tallies([f"cause:{id}" for id in values], starts).items():
         if start in starts:

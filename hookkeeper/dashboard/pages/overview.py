@@ -17,7 +17,7 @@ from hookkeeper.store.trends import Period
 
 blueprint = Blueprint("overview", __name__)
 
-_PERIODS = {"hour": Period(MINUTE, 60), "day": Period(HOUR, 24), "week": Period(4 * HOUR, 42)}
+_PERIODS = {"hour": Period(MINUTE, 60), "day": trends.DAY, "week": Period(4 * HOUR, 42)}
 _METRICS = ("received", "backfilled", "duplicates", "failed", "rejected", "finished", "delay_ms")
 
 

@@ -398,6 +398,7 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
+    op.create_index("records_by_type", "records", ["type", "id"], unique=False)
     op.create_index(
         "records_tied",
         "records",
