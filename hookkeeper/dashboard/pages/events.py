@@ -71,7 +71,10 @@ def live() -> str:
 @blueprint.get("/events/export")
 @requires("viewer")
 def export() -> Response:
-    events = _filter()
+    return export_of(_filter())
+
+
+def export_of(events: EventFilter) -> Response:
     events.search  # noqa: B018 - an error must come before the download begins
     return csv_response("events", _COLUMNS.split(), _csv_rows(events))
 
