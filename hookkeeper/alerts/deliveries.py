@@ -53,7 +53,7 @@ def silence(settings: Settings, now: float) -> Iterator[Condition]:
         history = int((last - first) // _DAY)
         # The same weekday, once there are two of them, so that a quiet weekend is expected.
         days_ago = (7, 14) if history >= 14 else range(1, min(history, 7) + 1)
-        usual = [_sent_then(name, last, now - last, days, settings) for days in days_ago]
+        usual = [_sent_then(name, last, now, days, settings) for days in days_ago]
         if len(usual) >= 2 and min(usual) >= _FEWEST_EXPECTED:
             yield Condition(
                 "silent-source",
@@ -70,11 +70,17 @@ def _lately(metric: str, source: str, now: float, minutes: int) -> int:
     return vitals.tallied(metric, source, now - (minutes + 1) * MINUTE, now + MINUTE)
 
 
-def _sent_then(source: str, start: float, length: float, days: int, settings: Settings) -> int:
-    """Count deliveries in the same stretch of the local clock, some days earlier."""
-    local = clock.as_datetime(start).astimezone(settings.timezone)
-    then = (local - timedelta(days=days)).timestamp()
+def _sent_then(source: str, since: float, until: float, days: int, settings: Settings) -> int:
+    """Count deliveries in the same stretch of the local clock, some days earlier.
+
+    A long stretch is read by the hour, and only its two ends by the minute.
+    """
+    start, end = (
+        (clock.as_datetime(at).astimezone(settings.timezone) - timedelta(days=days)).timestamp()
+        for at in (since, until)
+    )
     return max(
-        vitals.tallied("received", source, then, then + min(length, 3 * HOUR)),
-        vitals.tallied("received", source, then, then + min(length, 14 * _DAY), HOUR),
+        vitals.tallied("received", source, start, min(end, start + 2 * HOUR)),
+        vitals.tallied("received", source, max(start, end - 2 * HOUR), end),
+        vitals.tallied("received", source, start, min(end, start + 14 * _DAY), HOUR),
     )

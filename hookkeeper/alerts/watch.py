@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy.exc import OperationalError
 
 from hookkeeper import logs
-from hookkeeper.alerts import deliveries, outbox, work
+from hookkeeper.alerts import deliveries, outbox, reconciliation, work
 from hookkeeper.alerts.condition import Condition
 from hookkeeper.settings import Settings
 from hookkeeper.store import alerts
@@ -24,6 +24,7 @@ CHECKS: tuple[Callable[[Settings, float], Iterable[Condition]], ...] = (
     deliveries.rejections,
     deliveries.clock_drift,
     deliveries.silence,
+    reconciliation.conditions,
 )
 
 

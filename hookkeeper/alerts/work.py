@@ -60,7 +60,7 @@ def failure_groups(settings: Settings, _now: float) -> Iterator[Condition]:
             title = f"{cause.step} fails with {cause.error_class}"
         else:
             title = f"Events from {source} cannot be {'used' if cause.id == UNUSABLE else 'read'}"
-        place = getattr(cause, "place", None)
+        place = vitals.place_of(cause)
         yield Condition(
             "failure-group",
             cause.id,

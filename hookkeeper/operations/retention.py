@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from hookkeeper import logs
 from hookkeeper.settings import Settings
@@ -41,7 +42,8 @@ class Pruner:
             yield id / total
         for id in self._prune_records(records, latest):
             yield (events + id) / total
-        for _ in pruning.drop_leftovers(self.now):
+        diffs = (pruning.blank_diffs(name, self._cutoff(name)) for name in self.settings.sources)
+        for _ in chain(*diffs, pruning.drop_leftovers(self.now)):
             yield 1
 
     def _cutoff(self, name: str) -> float:

@@ -8,6 +8,7 @@ from hookkeeper.store import events, forgetting, sql
 from hookkeeper.store.counters import HOUR, MINUTE
 from hookkeeper.store.database import transaction
 from hookkeeper.store.forgetting import FINISHED
+from hookkeeper.store.personal import NO_SIDES
 from hookkeeper.store.records import RecordKey
 from hookkeeper.store.states import EVENT_STATES
 
@@ -121,6 +122,15 @@ def blank_records(seen: Sequence[tuple[int, float]]) -> Iterator[int]:
                 RETURNING 1""",
             )
         yield len(blanked)
+
+
+def blank_diffs(source: str, before: float) -> Iterator[None]:
+    query = "SELECT id FROM diffs WHERE source = :source AND closed_at < :before AND sides <> :none"
+    found = sql.run(query, source=source, before=before, none=NO_SIDES)
+    for batch in batched(sql.ids(id for (id,) in found), _ROWS_AT_ONCE):
+        with transaction():
+            sql.over(batch, f"UPDATE diffs SET sides = '{NO_SIDES}' WHERE id {sql.among_given()}")
+        yield
 
 
 def drop_leftovers(now: float) -> Iterator[None]:

@@ -81,3 +81,10 @@ def open_causes(ids: Sequence[str]) -> Sequence[Cause]:
     query = select(Cause).where(Cause.id.in_(ids[:10_000]), Cause.state == "open")
     query = query.order_by(Cause.first_seen).execution_options(populate_existing=True)
     return db.session.scalars(query).all()
+
+
+def place_of(cause: Cause) -> str | None:
+    query = """SELECT place FROM attempts WHERE event_pk = :pk AND step = :step
+        AND error_class = :error_class ORDER BY token DESC LIMIT 1"""
+    rows = sql.run(query, pk=cause.sample_event_pk, step=cause.step, error_class=cause.error_class)
+    return next((place for (place,) in rows), None)
