@@ -1,5 +1,6 @@
 """What the commands that copy a database have in common."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ def copying(what: str) -> Iterator["Progress"]:
     """Show progress, and word the failures of disks and databases."""
     from hookkeeper.store.copying import is_outage
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that scratch files are removed.
     try:
         with progress() as show:
             yield show
@@ -35,11 +37,8 @@ def counted(counts: dict[str, int]) -> str:
 def described(contents: "Contents") -> str:
     lines = [f"It holds {counted(contents.counts)}."]
     if contents.last_receipt:
-        lines.append(f"Its last event was received at {moment(contents.last_receipt)}.")
+        at = clock.as_datetime(contents.last_receipt)
+        lines.append(f"Its last event was received at {at:%Y-%m-%d %H:%M:%S} UTC.")
     if not contents.checksummed:
         lines.append("Its .sha256 file is missing, so damage inside a payload would go unseen.")
     return "\n".join(lines)
-
-
-def moment(seconds: float) -> str:
-    return f"{clock.as_datetime(seconds):%Y-%m-%dT%H:%M:%SZ}"

@@ -2,10 +2,8 @@ from pathlib import Path
 
 import click
 
-from hookkeeper.cli._copies import copying, described, moment
+from hookkeeper.cli._copies import copying, described
 from hookkeeper.cli._shared import actor, config_option, opened_app
-
-_OVERLAP_SECONDS = 3600
 
 
 @click.command("restore")
@@ -20,10 +18,8 @@ def command(backup: Path) -> None:
     click.echo(f"Restored {backup}.\n{described(contents)}")
     click.echo("\nEvery step is paused: deliveries are stored, but nothing acts on them. Next:")
     click.echo("  hookkeeper serve")
-    last = contents.last_receipt
-    since = f" --from {moment(last - _OVERLAP_SECONDS)}" if last else ""
     for name, source in app.config["SETTINGS"].sources.items():
         resend = f"Have {name} resend what it has sent since the backup."
-        click.echo(f"  hookkeeper reconcile {name}{since}" if source.api_key else f"  # {resend}")
+        click.echo(f"  hookkeeper reconcile {name}" if source.api_key else f"  # {resend}")
     click.echo('  hookkeeper steps resume "*"')
     click.echo("Read docs/backup.md before you resume: it says which effects can repeat.")
