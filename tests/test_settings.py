@@ -33,7 +33,7 @@ def load(tmp_path):
         ('path = "x"', "path: unknown key"),
         ("sources = 3", "sources: "),
         ("[sources.shop", "not valid TOML"),
-        ("lease_seconds = 3".encode("utf-16"), "not UTF-8"),
+        ("# é".encode("cp1252"), "not UTF-8"),
         (SOURCE + 'secret = "hush"', "sources.shop.secret: unknown key"),
         (SOURCE.replace("stripe", "strype"), "sources.shop.provider: "),
         (SOURCE.replace("shop", '"a/b"'), "sources.a/b"),
@@ -56,13 +56,16 @@ def test_a_mistake_names_its_key_in_one_line_and_shows_no_secret(load, text, exp
     assert "\n" not in str(error.value)
 
 
-def test_secrets_are_resolved_and_trimmed_and_blank_ones_are_skipped(load, tmp_path, monkeypatch):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_secrets_are_resolved_and_trimmed_and_blank_ones_are_skipped(
+    load, tmp_path, monkeypatch, encoding
+):
     monkeypatch.setenv("HK_SECRET", " one\n")
-    (tmp_path / "secret.txt").write_bytes(b"\xef\xbb\xbftwo\r\n")
+    (tmp_path / "secret.txt").write_bytes("two\r\n".encode(encoding))
     secrets = '"env:HK_UNSET", "", "env:HK_SECRET", "file:secret.txt", " three "'
-    windows = "\ufeff" + SOURCE.replace('"whsec_hush"', secrets).replace("\n", "\r\n")
+    windows = SOURCE.replace('"whsec_hush"', secrets).replace("\n", "\r\n")
 
-    loaded = load(windows)
+    loaded = load(windows.encode(encoding))
 
     assert loaded.sources["shop"].secrets == ["one", "two", "three"]
     assert "three" not in repr(loaded) + repr(loaded.sources["shop"])

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+import webencodings
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -76,7 +77,7 @@ class _Blank(UserError):
 
 def _read(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8-sig")
+        return webencodings.decode(file.read_bytes(), "utf-8", "strict")[0]  # It honours a BOM.
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:

@@ -173,7 +173,9 @@ def transaction() -> Iterator[None]:
             session.flush()
             for _name, write in sorted(current.last_writes.items()):
                 write()
-            execute(connection, "COMMIT")  # The session keeps its connection for the next one.
+            execute(connection, "COMMIT")
+            if session.identity_map:  # Otherwise it keeps its connection, which saves a checkout.
+                session.commit()
         except BaseException:
             session.rollback()
             raise

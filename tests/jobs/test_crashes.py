@@ -27,7 +27,7 @@ def fulfil(event, ctx):
             wait_for("go")
         case "evt_busy":
             while not pathlib.Path("go").exists():
-                sum(range(10**7))  # Python's lock is free only between these calls.
+                sum(range(10**8))  # Python's lock is free only between these calls.
 
 @handler("stripe", "invoice.hung", timeout=0.3)
 def hang(event, ctx):
@@ -114,8 +114,11 @@ def test_a_busy_handler_does_not_keep_the_write_lock_from_others(install):
     site = install(handlers=HANDLERS, workers=1)
     start_with_backlog(site, [paid(n) for n in (*range(200), "busy")])
 
-    eventually(lambda: count(site, "done") == 200)
-    assert site.send("stripe", paid("later")).status_code == 200
+    def batch_is_released():
+        assert site.send("stripe", paid(0)).status_code == 200
+        return count(site, "done") == 200
+
+    eventually(batch_is_released)
     assert site.state("evt_busy") == "processing"
 
 
