@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hookkeeper.cli._progress import progress
 from hookkeeper.cli._shared import actor, config_option, opened_app, source_named
 from hookkeeper.errors import UserError
 
@@ -122,9 +123,6 @@ def _ask() -> None:
 def _follow(app: "Flask", run: "BulkRun") -> None:
     from functools import cache
 
-    from rich.console import Console
-    from rich.progress import Progress
-
     from hookkeeper import clock
     from hookkeeper.jobs.drain import drain
     from hookkeeper.processing.registry import Registry
@@ -135,15 +133,13 @@ def _follow(app: "Flask", run: "BulkRun") -> None:
         click.echo("No worker is running, so this command does the work that is due.")
         return Registry.load(app.config["SETTINGS"])
 
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        bar = progress.add_task("Replaying", total=run.chosen)
+    with progress() as show:
         while bulk.find(run.id) and run.finished_at is None:
             if error := bulk.failure(run):
                 raise UserError(f"The replay stopped after {run.acted:,}: {error}")
             if not any(process.role == "worker" for process in processes.alive(clock.now())):
                 drain(app, registry())
-            progress.update(bar, completed=run.acted + run.skipped)
+            show("Replaying", (run.acted + run.skipped) / (run.chosen or 1))
             time.sleep(0.1)
 
 

@@ -14,7 +14,7 @@ from hookkeeper.errors import UserError
 from hookkeeper.masking import mask_text
 from hookkeeper.operations import payloads, search
 from hookkeeper.operations.search import FieldSearch, Lookup
-from hookkeeper.store import event_lists, vitals
+from hookkeeper.store import causes, event_lists, vitals
 from hookkeeper.store.counters import Group
 from hookkeeper.store.event_lists import START, EventRow, Position
 from hookkeeper.store.states import EVENT_STATES
@@ -119,7 +119,7 @@ class EventFilter:
             f"in the state {' or '.join(self.states)}" if self.states else "",
             self.source and f"from the source {self.source}",
             self.type and f"of the type {self.type}",
-            self.cause and f"in the failure group {self.cause}",
+            self.cause and f"that failed with “{_message_of(self.cause)}”",
         ]
         if self.since is not None or self.until is not None:
             period = times.describe_range(self.since, self.until, zone)
@@ -188,6 +188,11 @@ class EventFilter:
         else:
             in_period = True
         return in_period and self._covers(row.group)
+
+
+def _message_of(cause_id: str) -> str:
+    cause = causes.named([cause_id]).get(cause_id)
+    return (cause.message or cause.error_class) if cause else cause_id
 
 
 def _cursor(position: Position) -> str:

@@ -1,31 +1,28 @@
 """One event: what happened to it, what it carried, and what a person can do about it."""
 
-from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from hookkeeper.dashboard import forms, listing, provider_links, tree
+from hookkeeper.dashboard import disclosure, forms, listing, provider_links, tree
 from hookkeeper.dashboard.access import actor, requires
 from hookkeeper.dashboard.veil import Veil
 from hookkeeper.dashboard.wording import ACTIONS
 from hookkeeper.errors import UserError
 from hookkeeper.operations import payloads, superseded
 from hookkeeper.operations.events import act
-from hookkeeper.processing.event import Event
 from hookkeeper.store import audit, causes, event_lists, events, history, lanes, records
-from hookkeeper.store.database import transaction
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.history import History
 from hookkeeper.store.records import RecordKey
 from hookkeeper.store.states import UNUSABLE
+from hookkeeper.store.tables.steps import Attempt
 from hookkeeper.text import clean
 
 blueprint = Blueprint("event", __name__, url_prefix="/events/<int:pk>")
-
-_EXACT_UP_TO_BYTES = 2_000_000
 
 
 @blueprint.get("")
@@ -37,20 +34,14 @@ def show(pk: int) -> str:
 @blueprint.post("/reveal")
 @requires("operator")
 def reveal(pk: int) -> str:
-    _note("reveal", row := _row(pk))
+    disclosure.note_reveal(row := _row(pk))
     return _page(row, revealed=True)
 
 
 @blueprint.post("/body")
 @requires("operator")
 def download(pk: int) -> Response:
-    row = _row(pk)
-    if (body := events.load([pk])[pk].body) is None:
-        abort(410, "Its payload has been erased.")
-    _note("download", row)
-    response = Response(body, mimetype="application/octet-stream")
-    response.headers.set("Content-Disposition", "attachment", filename=f"event-{pk}.txt")
-    return response
+    return disclosure.download(_row(pk))
 
 
 @blueprint.post("/act")
@@ -75,15 +66,10 @@ def _row(pk: int) -> EventRow:
     return row
 
 
-def _note(action: str, row: EventRow) -> None:
-    with transaction():
-        audit.record_for(actor(), action, [row], None)
-
-
 def _page(row: EventRow, *, revealed: bool) -> str:
     mark, stored = audit.mark(), events.load([row.id])[row.id]
     event = payloads.readable(stored)
-    payload, is_cut = tree.shortened(_exact_payload(event) if event else None)
+    payload, is_cut = tree.shortened(disclosure.exact_payload(event) if event else None)
     headers = msgspec.json.decode(stored.headers or "{}")
     past = history.of(row.id)
     effects = history.effects_of([row.id]).get(row.id, [])
@@ -102,6 +88,7 @@ def _page(row: EventRow, *, revealed: bool) -> str:
         headers=headers,
         past=past,
         timeline=_timeline(past),
+        repeated=_repeated(past),
         lanes=lanes.states(),
         effects=effects,
         doers=event_lists.rows(note.done_by for note in effects if note.done_by),
@@ -115,13 +102,6 @@ def _page(row: EventRow, *, revealed: bool) -> str:
     )
 
 
-def _exact_payload(event: Event) -> Any:
-    if len(event.body) <= _EXACT_UP_TO_BYTES:
-        with suppress(ValueError):  # A form, say, which its provider has decoded.
-            return tree.exact(event.body)
-    return event.payload
-
-
 def _timeline(past: History) -> list[tuple[float, str, Any]]:
     moments: list[tuple[float, str, Any]] = [
         *((attempt.started_at, "attempt", attempt) for attempt in past.attempts),
@@ -130,3 +110,9 @@ def _timeline(past: History) -> list[tuple[float, str, Any]]:
     if past.duplicates:
         moments.append((past.duplicates.first_at, "duplicates", past.duplicates))
     return sorted(moments, key=lambda moment: moment[0])
+
+
+def _repeated(past: History) -> list[Attempt]:
+    """Return the attempts that failed just as their step's next attempt did."""
+    by_step = sorted(past.attempts, key=lambda attempt: attempt.step)
+    return [a for a, b in pairwise(by_step) if a.error and (a.step, a.error) == (b.step, b.error)]

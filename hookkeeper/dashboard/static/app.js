@@ -77,7 +77,9 @@ for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) 
 // A poll waits while the tab is hidden, or while someone is using the part that it would replace.
 on("htmx:beforeRequest", "[hx-trigger^=every]", (element, event) => {
   // htmx gives the focus back to an element that has an id.
-  const inUse = element.querySelector(":focus-visible:not([id]), details[open]:not([data-open])");
+  const inUse = element.querySelector(
+    ":focus-visible:not([id]), details[open]:not([data-open]), [data-still]:hover",
+  );
   const selection = getSelection();
   const selected = !selection.isCollapsed && element.contains(selection.anchorNode);
   if (document.hidden || inUse || selected) event.preventDefault();

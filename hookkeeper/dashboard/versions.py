@@ -1,0 +1,75 @@
+"""The events about a record, and what each of them changed."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from hookkeeper.dashboard import tree
+from hookkeeper.dashboard.veil import Veil
+from hookkeeper.operations import payloads
+from hookkeeper.operations.event_filter import LOOK_AT
+from hookkeeper.processing.event import Event
+from hookkeeper.store import event_lists, terms
+from hookkeeper.store.browsing import Slice
+from hookkeeper.store.event_lists import START, EventRow
+from hookkeeper.store.records import RecordState
+from hookkeeper.store.states import HELD
+
+
+class Version(NamedTuple):
+    event: EventRow
+    changes: list[tuple[str, Any, Any]] | None = None
+    """Each path, with its old and new value. None if there is nothing to compare with."""
+    has_state: bool = False
+
+
+def of(record: RecordState, veil: Veil, limit: int, before: int | None) -> Slice[Version]:
+    """Newest first."""
+    mentions = terms.mentions([record.object_id], before or START.id, LOOK_AT)
+    about = [
+        row
+        for _, row in sorted(event_lists.rows(mentions).items(), reverse=True)
+        if (row.source, row.object_type, row.object_id) == record.key
+    ]
+    # One more than is shown, for the oldest on the page to be compared with.
+    versions = [v for v in _versions(about[: limit + 1], record, veil) if v.event in about[:limit]]
+    if about[limit:]:
+        return Slice(versions[::-1], about[limit - 1].id)
+    stopped_early = len(mentions) == LOOK_AT
+    return Slice(versions[::-1], mentions[-1] if stopped_early else None, stopped_early)
+
+
+def _versions(rows: Sequence[EventRow], record: RecordState, veil: Veil) -> list[Version]:
+    """Compare each state with the one before it in the provider's order, not that of arrival."""
+    states = {e.id: _state(e, veil) for e in payloads.read([r.id for r in rows if r.state != HELD])}
+
+    def order(row: EventRow) -> tuple[Any, ...]:
+        rank = states[row.id][0] if row.id in states else (0, True)
+        return (row.created_at or row.received_at, *rank, row.id == record.event_pk, row.id)
+
+    versions: list[Version] = []
+    earlier = None
+    for row in sorted(rows, key=order):
+        fields = states[row.id][1] if row.id in states else None
+        changes = _changes(earlier, fields) if earlier and fields else None
+        versions.append(Version(row, changes, bool(fields)))
+        earlier = fields or earlier
+    return versions
+
+
+_Fields = dict[str, tuple[Any, Any]]
+"""By path, each value as it is and as it is shown."""
+
+
+def _state(event: Event, veil: Veil) -> tuple[tuple[int, bool], _Fields | None]:
+    if (snapshot := event.snapshot) is None or not snapshot.data:
+        return (0, True), None
+    data, _ = tree.shortened(snapshot.data)
+    pairs = zip(tree.leaves(data), tree.leaves(veil.data(data)), strict=True)
+    fields = {path: (value, shown) for (_, value), (path, shown) in pairs}
+    return (snapshot.version or 0, not snapshot.created), fields
+
+
+def _changes(old: _Fields, new: _Fields) -> list[tuple[str, Any, Any]]:
+    pairs = ((path, old.get(path, (None, None)), new.get(path, (None, None))) for path in new | old)
+    changed = [(path, was[1], now[1]) for path, was, now in pairs if was[0] != now[0]]
+    return sorted(changed, key=lambda change: (change[0] != "status", change[0].count(".")))
