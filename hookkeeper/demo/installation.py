@@ -18,23 +18,17 @@ THIS_HOOKKEEPER = (sys.executable, "-P", "-m", "hookkeeper")
 
 class Installation:
     def __init__(
-        self,
-        folder: Path,
-        configuration: str,
-        env: Mapping[str, str] | None = None,
-        executable: tuple[str, ...] = THIS_HOOKKEEPER,
+        self, folder: Path, configuration: str, env: Mapping[str, str] | None = None
     ) -> None:
         path = folder / "hookkeeper.toml"
         path.write_text(configuration, encoding="utf-8")
         self.folder = folder
         self.env = {**(env or {}), "HOOKKEEPER_CONFIG": str(path)}
-        self.executable = executable
-        self.run("migrate")
 
     def run(self, *arguments: str, stdin: str = "", exit_codes: tuple[int, ...] = (0,)) -> str:
         """Run a command to its end and return what it printed."""
         result = subprocess.run(
-            [*self.executable, *arguments],
+            [*THIS_HOOKKEEPER, *arguments],
             cwd=self.folder,
             env=os.environ | self.env,
             input=stdin,
@@ -48,13 +42,13 @@ class Installation:
     def role(self, name: str) -> Program:
         """Return `serve`, `web`, `worker` or `scheduler`, to start in a `with` block."""
         bind = ["--bind", "127.0.0.1:{port}"] if name in {"serve", "web"} else []
-        program = Program(*self.executable, name, *bind, env=self.env)
+        program = Program(*THIS_HOOKKEEPER, name, *bind, env=self.env)
         program.name = f"`hookkeeper {name}`"
         return program
 
     @cached_property
     def token(self) -> str:
-        return self.run("tokens", "create", "sandbox", "--role", "admin").strip()
+        return self.run("tokens", "create", "driver", "--role", "admin").strip()
 
 
 class Api(httpx.Client):

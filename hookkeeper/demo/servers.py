@@ -14,11 +14,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from hookkeeper.errors import UserError
+
 START_SECONDS = 60
 STOP_SECONDS = 45
 
 
-class ServerError(RuntimeError):
+class ServerError(UserError):
     """A server is not installed or did not start. The message says what to do."""
 
 
@@ -32,13 +34,13 @@ class NotInstalled(ServerError):
         )
 
 
-def free_port() -> int:
+def free_port(preferred: int | None = None) -> int:
     """Return an unused port that no outgoing connection can take while its server is down."""
     while True:
-        port = 12_000 + secrets.randbelow(20_000)  # Below the kernel's ephemeral range.
-        with suppress(OSError), socket.socket() as probe:
-            probe.bind(("127.0.0.1", port))
+        port = preferred or 12_000 + secrets.randbelow(20_000)  # Below the ephemeral range.
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
+        preferred = None
 
 
 def find_program(*candidates: str, debian: str, homebrew: str) -> Path:
