@@ -22,6 +22,7 @@ _FOLLOWED = 100
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
 _FIELD = re.compile(r"([\w$][\w.\[\]$-]{0,200}) ?:(?!//)(.+)")
+_JSON_VALUE = rb'\s*:\s*("(?:[^"\\]|\\.)*+"|[^\s,}]+)'
 _CUSTOMER_EMAILS = [
     path.split(".")
     for path in (
@@ -68,13 +69,24 @@ class FieldSearch:
     value: str
 
     def matches(self, item: Stored) -> bool:
-        # Most payloads are ruled out unparsed. Escapes and forms can hide any other character.
-        word = max(re.findall("[a-z0-9]+", self.value) or [""], key=len).encode()
-        body = item.body or b""
-        if word not in body.lower() and body.isascii() and b"\\u" not in body:
-            return False
-        event = payloads.readable(item)
-        return event is not None and self.value in map(_as_typed, self._candidates(event.payload))
+        event = payloads.readable(item) if self._might_be_in(item.body or b"") else None
+        return event is not None and any(map(self._equals, self._candidates(event.payload)))
+
+    def _might_be_in(self, body: bytes) -> bool:
+        """Rule most payloads out unparsed, by the values that follow the path's last key."""
+        key = self.path[-1]
+        if not (body.startswith(b"{") and key.isascii()) or key.isdecimal():
+            return True
+        following = re.findall(b'"%s"%s' % (re.escape(key).encode(), _JSON_VALUE), body)
+        try:
+            return any(self._equals(json.loads(text)) for text in following)
+        except ValueError:  # A list, say.
+            return True
+
+    def _equals(self, value: Any) -> bool:
+        if type(value) is float and re.fullmatch(r"-?\d+(\.\d+)?", self.value):
+            return value == float(self.value)
+        return _as_typed(value) == self.value
 
     def _candidates(self, payload: Any) -> Iterator[Any]:
         containers: list[Any] = [payload] if isinstance(payload, dict | list) else []

@@ -73,13 +73,13 @@ def test_an_email_finds_its_customers_events_that_do_not_carry_it(shop):
 
 def test_a_field_search_stays_within_the_filters_and_says_how_far_it_looked(shop, monkeypatch):
     monkeypatch.setattr(event_filter, "LOOK_AT", 3)
-    shop.send("evt_0", lines=[{"plan": {"nickname": "Größe L"}}], paid=True)
+    shop.send("evt_0", lines=[{"plan": {"nickname": "Größe L"}}], paid=True, rate=1.1)
     shop.send("evt_1", "invoice.sent", paid=True)
     for number in range(2, 6):
         shop.send(f"evt_{number}", paid=False)
 
     assert shop.find("lines.plan.nickname: größe l") == shop.find("lines[0].plan.nickname:Größe L")
-    assert shop.find("nickname:größe l") == ["evt_0"]
+    assert shop.find("nickname:größe l") == shop.find("rate:1.10") == ["evt_0"]
     assert shop.find("data.object.paid:true", type="invoice.sent") == ["evt_1"]
     with shop.app.app_context():
         page = EventFilter(q="paid:true").page(50)
