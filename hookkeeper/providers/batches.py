@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from hookkeeper.providers.decoding import decode_as, decode_json
+from hookkeeper.providers.decoding import decode_as, decode_json, without_lone_surrogates
 
 MAX_BATCH = 10_000
 TOO_MANY = f"The batch has more than {MAX_BATCH:,} events."
@@ -17,10 +17,18 @@ _STARTS_AS_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 
 def split_array(body: bytes) -> Sequence[bytes]:
     """A body that cannot be split stays whole, and `parse_item` then says why."""
+    mended = without_lone_surrogates(body) if b"\\u" in body else body
     try:
-        return [bytes(item) for item in array_items(body)] or (body,)
+        items = [bytes(item) for item in array_items(mended)]
     except ValueError:
         return (body,)
+    if mended != body:
+        end = 0
+        for index, item in enumerate(items):
+            start = mended.index(item, end)
+            end = start + len(item)
+            items[index] = body[start:end]
+    return items or (body,)
 
 
 def parse_item(body: bytes) -> Any:

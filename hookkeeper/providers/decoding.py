@@ -10,9 +10,8 @@ import msgspec
 MAX_JSON_DEPTH = 128
 MAX_FORM_FIELDS = 1000
 
-_ESCAPE = re.compile(
-    rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<lone_surrogate>u[dD][89a-fA-F]\w\w))"
-)
+_HIGH, _LOW = rb"[dD][89abAB][0-9a-fA-F]{2}", rb"[dD][c-fC-F][0-9a-fA-F]{2}"
+_LONE_SURROGATE = re.compile(rb"\\u(?:%s(?!\\u%s)|(?<!\\u%s\\u)%s)" % (_HIGH, _LOW, _HIGH, _LOW))
 _TOO_DEEP = f"The body's JSON is nested more than {MAX_JSON_DEPTH} levels deep."
 _BRACES_AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -34,17 +33,26 @@ def decode_as(shape: Any, body: bytes) -> Any:
         try:
             return msgspec.json.decode(body, type=shape)
         except msgspec.DecodeError as error:
-            # Half an emoji is valid JSON, and senders that cut text short do produce it.
             if isinstance(error, msgspec.ValidationError) or b"\\u" not in body:
                 raise
-            repaired = _ESCAPE.sub(lambda m: rb"\ufffd" if m["lone_surrogate"] else m[0], body)
-            return msgspec.json.decode(repaired, type=shape)
+            return msgspec.json.decode(without_lone_surrogates(body), type=shape)
     except msgspec.DecodeError as error:
         raise ValueError(f"The body is not valid JSON: {error}.") from None
     except UnicodeDecodeError:
         raise ValueError("The body is not valid JSON: it is not UTF-8.") from None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def without_lone_surrogates(body: bytes) -> bytes:
+    """Half an emoji is valid JSON, and senders that cut text short do produce it.
+
+    The length stays the same. Escaped backslashes are hidden meanwhile as NULs, which JSON lacks.
+    """
+    if b"\0" in body:
+        return body
+    repaired = _LONE_SURROGATE.sub(rb"\\ufffd", body.replace(b"\\\\", b"\0\0"))
+    return repaired.replace(b"\0\0", b"\\\\")
 
 
 def looks_like_json(body: bytes) -> bool:

@@ -144,6 +144,12 @@ def check_fresh(at: float, window: float | None, now: float) -> None:
     raise refusal
 
 
+def check_small_enough_to_decode(body: bytes, mebibytes: int) -> None:
+    """For senders whose bodies must be decoded before they can be verified."""
+    if len(body) > mebibytes * 2**20:
+        raise Refusal("size", f"The body is over this sender's limit of {mebibytes} MiB.", 413)
+
+
 def required_header(headers: Headers, name: str) -> str:
     if value := headers.get(name):
         return value

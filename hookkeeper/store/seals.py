@@ -24,10 +24,11 @@ class _Row(NamedTuple):
 
 def claim(claims: Sequence[Claim]) -> list[str | None]:
     """Return, for each, the id of the earlier event that it may be a replay of."""
+    keyed = [(c, _keys(c.seal)) for c in claims]
     rows = {
         (key, c.source): _Row(key, c.source, c.event_id, c.at)
-        for c in reversed(claims)
-        for key in _keys(c.seal)
+        for c, keys in reversed(keyed)
+        for key in keys
     }
     # The update changes nothing. It makes the row's owner known, whoever inserted it and when.
     found = sql.insert(
@@ -38,14 +39,14 @@ def claim(claims: Sequence[Claim]) -> list[str | None]:
     )
     owners = {(key, source): (event_id, seen_at) for key, source, event_id, seen_at in found}
 
-    def earlier(c: Claim) -> str | None:
-        (first, first_at), (same_topic, _) = (owners[key, c.source] for key in _keys(c.seal))
+    def earlier(c: Claim, keys: tuple[bytes, bytes]) -> str | None:
+        (first, first_at), (same_topic, _) = [owners[key, c.source] for key in keys]
         if same_topic != c.event_id:
             return str(same_topic)
         in_time = abs(c.at - first_at) < c.seal.shared_for
         return None if first == c.event_id or in_time else str(first)
 
-    return [earlier(c) for c in claims]
+    return [earlier(*pair) for pair in keyed]
 
 
 def _keys(seal: Seal) -> tuple[bytes, bytes]:

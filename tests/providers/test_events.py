@@ -1,9 +1,13 @@
 """What each sender's events say about themselves."""
 
 import json
+import re
+from dataclasses import replace
 from urllib.parse import quote_plus
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hookkeeper.providers import Snapshot
 from tests.providers.support import (
@@ -15,6 +19,7 @@ from tests.providers.support import (
     identities,
     post,
     read,
+    refusal,
     sender,
 )
 
@@ -250,3 +255,28 @@ def test_json_may_be_128_levels_deep_and_brackets_in_text_do_not_count(filler):
     for depth in (129, 100_000):
         with pytest.raises(ValueError, match="more than 128 levels"):
             sender("stripe").parse(nested(depth), {})
+
+
+def test_half_an_emoji_spoils_neither_a_batch_nor_its_items_bytes():
+    items = [rb'{"a":"\ud83d"}', rb'{"a":"\ufffd"}', rb'{"a":"\\ud83d \ude00\ud83d\ude00"}']
+
+    assert sender("hubspot").split(post(b"[%s]" % b",".join(items))) == items
+    texts = [sender("hubspot").parse(item, {})["a"] for item in items]
+    assert texts == ["\ufffd", "\ufffd", "\\ud83d \ufffd\U0001f600"]
+
+
+@given(st.lists(st.sampled_from(["\\\\", "\\ud83d", "\\uDE00", "\\u0041", "ud83d", '\\"', "x"])))
+def test_any_run_of_escapes_reads_as_the_standard_library_reads_it(pieces):
+    body = f'"{"".join(pieces)}"'
+
+    expected = re.sub("[\ud800-\udfff]", "\ufffd", json.loads(body))
+    assert sender("stripe").parse(body.encode(), {}) == expected
+
+
+@pytest.mark.parametrize(("name", "mebibytes"), [("mailgun", 1), ("twilio", 1), ("adyen", 8)])
+def test_a_body_that_must_be_decoded_to_be_verified_has_a_lower_limit(name, mebibytes):
+    request = delivery(sender(name))
+    padding = b"&" if name == "twilio" else b" "
+
+    too_large = replace(request, body=request.body.ljust(mebibytes * 2**20 + 1, padding))
+    assert f"{mebibytes} MiB" in refusal(sender(name), too_large).detail

@@ -6,7 +6,6 @@ import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import permutations
 from urllib.parse import quote_plus
 
 import pytest
@@ -31,8 +30,7 @@ from tests.support.installation import eventually
 
 @pytest.fixture(scope="module")
 def admin(site):
-    with access.signed_in(site, "admin") as client:
-        yield client
+    return access.signed_in(site, "admin")
 
 
 def row_id(site, event_id):
@@ -240,7 +238,7 @@ def test_a_key_of_several_fields_joins_events_whose_own_ids_change(site):
     ]
 
 
-@pytest.mark.parametrize("order", permutations(["sent", "delivered"]), ids="-".join)
+@pytest.mark.parametrize("order", [("sent", "delivered"), ("delivered", "sent")], ids="-".join)
 def test_statuses_without_a_time_are_each_kept_and_ranked(site, order):
     sid = new_id()
 

@@ -93,8 +93,9 @@ def shop(make_sandbox):
 
 
 def state_after(sandbox, source, body, type):
-    assert sandbox.send(source, body, type=type, event_id=(id := new_id())).status_code == 200
-    return sandbox.event(id).state
+    event_id = new_id()
+    assert sandbox.send(source, body, type=type, event_id=event_id).status_code == 200
+    return sandbox.event(event_id).state
 
 
 def test_shopify_may_send_one_body_under_each_topic_but_only_while_it_is_retrying(shop):

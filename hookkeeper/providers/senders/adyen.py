@@ -13,7 +13,7 @@ from hookkeeper.providers.decoding import decode_as, decode_json
 from hookkeeper.providers.described import Described
 from hookkeeper.providers.keys import HmacKey, Key, key_bytes
 from hookkeeper.providers.layout import BODY_HASH, Layout, body_seal, finder, text_at
-from hookkeeper.providers.scheme import Scheme, signer
+from hookkeeper.providers.scheme import Scheme, check_small_enough_to_decode, signer
 
 _ITEMS = "notificationItems"
 _ITEM = f"{_ITEMS}.0.NotificationRequestItem"
@@ -93,6 +93,7 @@ class Adyen(Described):
     def verify(self, request: Request, now: float) -> int:
         if self.scheme.header in request.headers:
             return super().verify(request, now)
+        check_small_enough_to_decode(request.body, 8)
         try:
             items = array_items(bytes(decode_as(_Envelope, request.body).notification_items))
             indexes = [self._signer(decode_as(_Wrapper, bytes(item)).item) for item in items]

@@ -11,7 +11,7 @@ from hookkeeper.providers.contract import Headers, Identity, Refusal, Request, S
 from hookkeeper.providers.decoding import decode_as
 from hookkeeper.providers.described import Described
 from hookkeeper.providers.layout import Layout, text_at
-from hookkeeper.providers.scheme import Scheme, check_time, signer
+from hookkeeper.providers.scheme import Scheme, check_small_enough_to_decode, check_time, signer
 from hookkeeper.providers.times import write_time
 
 
@@ -49,6 +49,7 @@ class Mailgun(Described):
     )
 
     def verify(self, request: Request, now: float) -> int:
+        check_small_enough_to_decode(request.body, 1)
         try:
             claim = decode_as(_Envelope, request.body).signature
         except ValueError:

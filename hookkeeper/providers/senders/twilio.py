@@ -14,10 +14,14 @@ from hookkeeper.providers.decoding import decode_form, form_pairs, looks_like_js
 from hookkeeper.providers.described import FORM, JSON, Described
 from hookkeeper.providers.keys import ENCODINGS, HmacKey, Key, key_bytes
 from hookkeeper.providers.layout import BODY_HASH, Layout, body_hash, body_seal, text_at
-from hookkeeper.providers.scheme import Scheme, mismatch, required_header, wire_bytes, with_headers
-
-MAX_FORM_BYTES = 1024 * 1024
-"""A form is decoded before it is verified. Twilio's are a few kilobytes."""
+from hookkeeper.providers.scheme import (
+    Scheme,
+    check_small_enough_to_decode,
+    mismatch,
+    required_header,
+    wire_bytes,
+    with_headers,
+)
 
 _SETTINGS = "x-twilio-webhooks-signature-settings"
 _URL = re.compile(r"(https?://)(?:[^/?]*@)?(\[[^]]*\]|[^/?:]*)(:\d+)?(.*)", re.DOTALL)
@@ -157,8 +161,7 @@ def _layout_of(payload: Any) -> Layout | None:
 def _pairs_to_verify(body: bytes) -> list[tuple[str, str]]:
     if looks_like_json(body):
         raise Refusal("digest", "The body is JSON, but the URL has no bodySHA256 to protect it.")
-    if len(body) > MAX_FORM_BYTES:
-        raise Refusal("size", f"The form is over {MAX_FORM_BYTES:,} bytes.", 413)
+    check_small_enough_to_decode(body, 1)
     try:
         return form_pairs(body)
     except ValueError as error:
