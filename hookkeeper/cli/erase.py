@@ -1,0 +1,45 @@
+import sys
+
+import click
+
+from hookkeeper.cli._progress import progress
+from hookkeeper.cli._shared import actor, config_option, opened_app
+from hookkeeper.errors import UserError
+
+
+@click.command("erase")
+@config_option
+@click.argument("person", nargs=-1, required=True, metavar="EMAIL_OR_CUSTOMER_ID...")
+@click.option("--reason", help="For the audit log, such as a ticket's number.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def command(person: tuple[str, ...], reason: str | None, dry_run: bool, yes: bool) -> None:
+    """Remove one person's data, after a preview. It cannot be undone."""
+    from hookkeeper.operations import erase
+
+    with opened_app():
+        with progress() as show:
+            seen = erase.preview(person, show)
+        click.echo(f"Person: {', '.join(sorted(seen.person.identifiers))}")
+        for label, count in seen.counts.items():
+            click.echo(f"  {label}: {count:,}")
+        if not seen.counts:
+            click.echo("  Nothing is stored. Erasing still keeps reconciliation from adding any.")
+        if seen.unfinished:
+            click.echo(
+                f"Unfinished events, which would be discarded unhandled: {seen.unfinished:,}"
+            )
+        if seen.kept_keys:
+            click.echo(f"Keys that name them and stay, so that nothing repeats: {seen.kept_keys:,}")
+        if dry_run:
+            return
+        if not (yes or sys.stdin.isatty()):
+            raise UserError("Nothing was erased. To go ahead without a terminal, pass --yes.")
+        if not yes:
+            click.confirm("Erase this for good?", abort=True)
+        with progress() as show:
+            running = erase.erase(seen, actor(), reason, show)
+    if running:
+        click.echo(f"Not yet erased, as handlers are running them: {running:,}. Run this again.")
+        click.get_current_context().exit(1)
+    click.echo("Erased. Backups taken before now still hold it.")
