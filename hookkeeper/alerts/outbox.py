@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Iterable
 from functools import partial
 
+from flask import current_app, has_app_context
+
 from hookkeeper import clock, logs
 from hookkeeper.alerts import channels
 from hookkeeper.alerts.channels import Message
@@ -45,7 +47,9 @@ def post_summary(settings: Settings, title: str, body: str, path: str) -> None:
 
 
 def link(settings: Settings, path: str) -> str:
-    return (settings.dashboard_base_url or "http://127.0.0.1:8000") + path
+    """With no URL configured, use the address that is being served, or else the default one."""
+    listening = current_app.config.get("LISTENING_URL") if has_app_context() else None
+    return (settings.dashboard_base_url or listening or "http://127.0.0.1:8000") + path
 
 
 def send_due(settings: Settings, now: float) -> None:

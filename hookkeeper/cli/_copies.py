@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 @contextmanager
 def copying(what: str) -> Iterator["Progress"]:
     """Show progress, and word the failures of disks and databases."""
-    from hookkeeper.store.copying import is_outage
+    from hookkeeper.store.copying import is_database_error
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that scratch files are removed.
     try:
         with progress() as show:
             yield show
     except Exception as error:
-        if not (isinstance(error, OSError) or is_outage(error)):
+        if not (isinstance(error, OSError) or is_database_error(error)):
             raise
         cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise UserError(f"The {what} failed, and nothing was changed: {cause}") from None

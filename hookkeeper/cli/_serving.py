@@ -21,7 +21,6 @@ from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, stop_with_parent
 from hookkeeper.receiver import server
 from hookkeeper.receiver.server import Listeners
 from hookkeeper.settings import Settings
-from hookkeeper.settings.root import local_url
 from hookkeeper.settings.secrets import secrets_of
 from hookkeeper.store.database import db
 
@@ -55,6 +54,7 @@ class _Plan:
         for role in chosen:
             role.run = partial(self._off_the_port, role.run)
         if self.listeners:
+            app.config["LISTENING_URL"] = self.listeners.url
             chosen.insert(0, Role("web", partial(_run_web, app, self.listeners)))
         return Crew(chosen, max(_LEAST_GRACE_SECONDS, settings.handler_timeout_seconds + 10))
 
@@ -92,7 +92,7 @@ def _disconnect() -> None:
 def _listen(bind: str, settings: Settings) -> Listeners:
     public, apart = server.listen(bind), settings.dashboard_bind
     listeners = Listeners(public, server.listen(apart, "dashboard_bind") if apart else None)
-    url = (settings.public_url or local_url("{}:{}".format(*public.getsockname()))).rstrip("/")
+    url = (settings.public_url or listeners.url).rstrip("/")
     pages = settings.dashboard_base_url or url
     click.echo(f"Dashboard: {pages}/")
     for name in list(settings.sources)[:10]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pysqlite3
 from flask import current_app
 from sqlalchemy import URL
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy.exc import DatabaseError
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
@@ -55,7 +55,7 @@ def back_up(target: Path, actor: str, progress: Progress) -> None:
         checksum.rename(_checksum_file(target))
         file.rename(target)
         _flush(target.parent)
-    with suppress(OperationalError), transaction():  # A full or read-only database needs it most.
+    with suppress(DatabaseError), transaction():  # A full or read-only database needs it most.
         audit.record(actor, "backup", target.name)
 
 

@@ -20,6 +20,7 @@ from hookkeeper import logs
 from hookkeeper.errors import UserError
 from hookkeeper.receiver import health
 from hookkeeper.receiver.asgi import Front
+from hookkeeper.settings.root import local_url
 
 _LAST_REQUEST_SECONDS = 1
 _DRAIN_SECONDS = 20
@@ -31,6 +32,10 @@ class Listeners:
 
     public: socket.socket
     dashboard: socket.socket | None = None
+
+    @property
+    def url(self) -> str:
+        return local_url("{}:{}".format(*self.public.getsockname()))
 
     def all(self) -> list[socket.socket]:
         return [listener for listener in (self.public, self.dashboard) if listener]

@@ -38,9 +38,9 @@ def opened(url: str) -> Iterator[None]:
             db.engine.dispose()
 
 
-def is_outage(error: Exception) -> bool:
-    """SQLAlchemy and both drivers give this name to a failure of the disk or the connection."""
-    return any(kind.__name__ == "OperationalError" for kind in type(error).__mro__)
+def is_database_error(error: Exception) -> bool:
+    """SQLAlchemy and both drivers each have a base class of this name."""
+    return any(kind.__name__ == "DatabaseError" for kind in type(error).__mro__)
 
 
 def tables() -> list[Table]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from hookkeeper.store import copying, sql
 from hookkeeper.store.states import UNFINISHED
 
-_HOUSEKEEPING = frozenset(
-    {"alerts", "chore_runs", "cookie_name", "guesses", "links", "notifications"}
-)
+_HOUSEKEEPING = {
+    *("alerts", "chore_runs", "cookie_name", "guesses"),
+    *("links", "notifications", "renames", "sessions"),
+}
 """A start with nothing in the database leaves rows in these."""
 
 # Each finds a row only if something is wrong.

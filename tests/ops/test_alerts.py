@@ -9,9 +9,9 @@ from hookkeeper import clock
 from hookkeeper.alerts import watch, work
 from hookkeeper.operations.lanes import set_paused
 from hookkeeper.reconcile import requests
-from hookkeeper.store import alerts, diffs, runs, sql
+from hookkeeper.store import alerts, copying, diffs, runs, sql
 from hookkeeper.store.database import on_sqlite, transaction
-from hookkeeper.testing import sign
+from hookkeeper.testing import Sandbox, sign
 from tests.ops.support import DAY, execute
 from tests.support.destination import Application
 from tests.support.events import paid
@@ -200,3 +200,25 @@ def test_a_reconciliation_that_is_missed_partial_or_has_open_diffs(make_sandbox,
 
     sandbox.advance(DAY + 3600)
     assert firing(sandbox, "reconciliation-missed", after=200)
+
+
+def test_checking_takes_no_more_work_as_events_pile_up(closing):
+    sandbox = closing(Sandbox())
+    failing_on_zero(sandbox)
+
+    def sqlite_steps_after(numbers):
+        for number in numbers:
+            sandbox.send("stripe", paid(number, amount=number % 2))
+        sandbox.drain()
+        steps = []
+        with sandbox.app.app_context():
+            connection = copying.Driver.current().connection
+            connection.set_progress_handler(lambda: steps.append(1), 10)
+            for check in watch.CHECKS:
+                list(check(sandbox.settings, clock.now()))
+            connection.set_progress_handler(None, 0)
+        return len(steps)
+
+    few, many = sqlite_steps_after(range(200)), sqlite_steps_after(range(200, 600))
+
+    assert 0 < many < 1.1 * few

@@ -71,7 +71,6 @@ def test_the_proxy_passes_deliveries_unchanged_over_tls_and_logs_no_secret(insta
         public_url=url,
         sources={"stripe": {"provider": "stripe"}, "twilio": {"provider": "twilio"}},
         receiver={"trusted_proxies": ["127.0.0.1"]},
-        dashboard={"proxies": 1},
     )
     server, proxy.upstream_port = site.start("web"), site.port
     closing(proxy)

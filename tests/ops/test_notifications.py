@@ -151,6 +151,7 @@ def test_the_web_role_alone_reports_that_nothing_else_runs_and_sends_no_heartbea
     site.start("web")
     eventually(lambda: sorted(channel.titles) == down)
     assert monitor.received == []
+    assert channel.messages[0]["message"].endswith(f"{site.url}/")
 
     site.start("scheduler")
     site.start("worker")
