@@ -25,6 +25,7 @@ from benchmarks.stage import SETUPS, CheckFailed, Stage
 from benchmarks.trial import Trial
 from hookkeeper import clock, settings
 from hookkeeper.alerts import watch
+from hookkeeper.demo.installation import THIS_HOOKKEEPER
 from hookkeeper.store import copying, schema, sql
 from hookkeeper.store.database import on_sqlite, transaction
 from hookkeeper.store.terms import SEGMENT_EVENTS
@@ -150,7 +151,7 @@ def p99(trial: Trial, seconds: float, rate: int | None) -> float:
 @contextmanager
 def running(contender: Hookkeeper, arguments: list[str]) -> Iterator[None]:
     site = contender.installation
-    command, env = [*site.executable, *arguments], os.environ | site.env
+    command, env = [*THIS_HOOKKEEPER, *arguments], os.environ | site.env
     with subprocess.Popen(command, cwd=site.folder, env=env, stderr=subprocess.DEVNULL) as job:
         time.sleep(2)  # Past its imports.
         yield

@@ -3,8 +3,10 @@
 import uuid
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from flask import current_app, has_app_context
+from sqlalchemy import Row
 
 from hookkeeper import clock, logs
 from hookkeeper.alerts import channels
@@ -58,14 +60,13 @@ def send_due(settings: Settings, now: float) -> None:
         if notification.channel in failing:
             continue  # Waiting for its timeouts would hold up the other channels.
         with transaction():
-            lease = clock.now() + _LEASE_SECONDS
-            if not alerts.reschedule(notification, lease, notification.attempts):
+            if not alerts.claim(notification.id, now, clock.now() + _LEASE_SECONDS):
                 continue
         if not _attempt(notification, urls.get(notification.channel), now):
             failing.add(notification.channel)
 
 
-def _attempt(notification: Notification, url: str | None, now: float) -> bool:
+def _attempt(notification: Row[Any], url: str | None, now: float) -> bool:
     message = Message(*(getattr(notification, field) for field in Message._fields))
     sent = url is not None and channels.send(url, message)
     again = not sent and url is not None and now - notification.created_at < _GIVE_UP_SECONDS
@@ -74,9 +75,9 @@ def _attempt(notification: Notification, url: str | None, now: float) -> bool:
     with transaction():
         if again:
             wait = min(_FIRST_RETRY * 2**notification.attempts, _LONGEST_RETRY)
-            alerts.reschedule(notification, now + wait, notification.attempts + 1)
+            alerts.retry_at(notification.id, clock.now() + wait)
         else:
-            alerts.remove(notification)
+            alerts.remove(Notification, notification.id)
     return sent
 
 

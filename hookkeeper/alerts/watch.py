@@ -44,7 +44,7 @@ def check(settings: Settings, now: float) -> None:
             _note(known.pop(key, None), condition, settings, now)
         for alert in known.values() if complete else ():
             if alert.fired_at is None:
-                alerts.remove(alert)
+                alerts.remove(Alert, alert.id)
             elif now - alert.seen_at >= settings.alerts.steady_seconds:
                 alert.cleared_at = now
                 outbox.post_alert(settings, alert)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy import Row, Select, delete, func, select, update
 
 from hookkeeper.store.database import db
 from hookkeeper.store.tables.alerts import Alert, Notification
@@ -35,21 +35,28 @@ def add(row: Alert | Notification) -> None:
     db.session.flush()
 
 
-def remove(row: Alert | Notification) -> None:
-    db.session.execute(delete(type(row)).filter_by(id=row.id))
+def remove(table: type[Alert | Notification], id: int) -> None:
+    db.session.execute(delete(table).filter_by(id=id))
 
 
-def due_notifications(now: float, limit: int) -> Sequence[Notification]:
+def due_notifications(now: float, limit: int) -> Sequence[Row[Any]]:
+    """Plain rows, which another process's claim or deletion cannot change under the reader."""
     firsts = select(func.min(Notification.id)).group_by(Notification.channel, Notification.thread)
-    due = select(Notification).where(Notification.id.in_(firsts), Notification.due_at <= now)
-    return _fresh(due.order_by(Notification.due_at, Notification.id).limit(limit))
+    due = select(Notification.__table__).where(
+        Notification.id.in_(firsts), Notification.due_at <= now
+    )
+    return db.session.execute(due.order_by(Notification.due_at, Notification.id).limit(limit)).all()
 
 
-def reschedule(notification: Notification, due_at: float, attempts: int) -> bool:
-    """Return False if another process has touched it since it was read."""
-    unchanged = update(Notification).filter_by(id=notification.id, due_at=notification.due_at)
-    changed = unchanged.values(due_at=due_at, attempts=attempts).returning(Notification.id)
-    return db.session.scalar(changed) is not None
+def claim(id: int, now: float, until: float) -> bool:
+    """Return False if another process has it."""
+    still_due = update(Notification).filter_by(id=id).where(Notification.due_at <= now)
+    return db.session.scalar(still_due.values(due_at=until).returning(Notification.id)) is not None
+
+
+def retry_at(id: int, due_at: float) -> None:
+    failed = update(Notification).filter_by(id=id)
+    db.session.execute(failed.values(due_at=due_at, attempts=Notification.attempts + 1))
 
 
 def failing_channels() -> dict[str, float]:

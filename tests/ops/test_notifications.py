@@ -77,6 +77,28 @@ def test_a_failed_send_is_retried_in_order_and_only_where_it_failed(
     assert execute(sandbox, "SELECT * FROM notifications") == []
 
 
+def test_two_machines_that_find_the_same_message_send_it_once(
+    make_sandbox, channel, conditions, monkeypatch
+):
+    sandbox = make_sandbox(alerts={"notify": [channel.apprise_url]})
+    conditions.append(TROUBLE)
+    find = alerts.due_notifications
+
+    def find_and_be_overtaken(now, limit):
+        found = find(now, limit)
+        with sandbox.app.app_context(), transaction():
+            assert all(alerts.claim(row.id, now, now + 10) for row in found)
+        return found
+
+    with monkeypatch.context() as patch:
+        patch.setattr(alerts, "due_notifications", find_and_be_overtaken)
+        tick(sandbox)
+    assert channel.titles == []
+
+    tick(sandbox)  # The other machine died, and its lease has run out.
+    assert channel.titles == [TROUBLE.title]
+
+
 def test_a_check_that_breaks_neither_clears_its_alert_nor_silences_the_others(
     sandbox, conditions, monkeypatch
 ):
