@@ -93,9 +93,9 @@ def test_right_passwords_are_not_counted_as_guesses(site):
     assert {log_in(access.client(site), email).status_code for _ in range(12)} == {302}
 
 
-@pytest.mark.parametrize(("proxies", "status"), [(0, 429), (1, 302)])
+@pytest.mark.parametrize(("proxies", "status"), [([], 429), (["127.0.0.1"], 302)])
 def test_a_forwarded_address_counts_only_behind_a_declared_proxy(make_site, proxies, status):
-    site = make_site(dashboard={"proxies": proxies})
+    site = make_site(receiver={"trusted_proxies": proxies})
     email = access.add_user(site)
 
     def via(addresses):
@@ -109,7 +109,7 @@ def test_a_forwarded_address_counts_only_behind_a_declared_proxy(make_site, prox
 
 @pytest.mark.parametrize("limit", ["PER_ACCOUNT", "PER_ADDRESS"])
 def test_spreading_guesses_over_addresses_or_accounts_is_limited(make_site, monkeypatch, limit):
-    site = make_site(dashboard={"proxies": 1})
+    site = make_site(receiver={"trusted_proxies": ["127.0.0.1"]})
     monkeypatch.setattr(passwords, limit, 3)
 
     def guess(n):

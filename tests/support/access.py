@@ -50,7 +50,12 @@ def client(site, **options):
     """Return an httpx client that has not signed in."""
     if hasattr(site, "url"):
         return httpx.Client(base_url=site.url, timeout=30, trust_env=False, **options)
-    transport = httpx.WSGITransport(site.app)
+
+    def app(environ, start_response):
+        environ["PATH_INFO"] = environ["PATH_INFO"].encode().decode("latin-1")  # As WSGI has it.
+        return site.app(environ, start_response)
+
+    transport = httpx.WSGITransport(app)
     return httpx.Client(base_url="http://hookkeeper.test", transport=transport, **options)
 
 

@@ -2,6 +2,8 @@
 
 from flask import request
 
+from hookkeeper.processing import deliveries
+from hookkeeper.processing.deliveries import Delivery
 from hookkeeper.settings import current_settings
 
 
@@ -19,7 +21,6 @@ def for_programs() -> bool:
 
 
 def client_address() -> str:
-    """Each proxy appends its peer's address. What came before those could be forged."""
-    forwarded = request.headers.get("X-Forwarded-For", "")
-    hops = [*filter(None, map(str.strip, forwarded.split(","))), request.remote_addr or ""]
-    return hops[-1 - current_settings().dashboard.proxies :][0]
+    forwarded = {"x-forwarded-for": request.headers.get("X-Forwarded-For", "")}
+    seen = Delivery(request.method, request.scheme, "", forwarded, request.remote_addr or "")
+    return deliveries.client_address(current_settings(), seen)

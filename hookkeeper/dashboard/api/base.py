@@ -1,10 +1,11 @@
 """Turns a typed function into an endpoint: its annotations check input and describe it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
-from typing import Annotated, Any, Generic, TypeVar, get_type_hints
+from typing import Annotated, Any, Generic, Self, TypeVar, get_type_hints
 
 import msgspec
 from flask import Response, abort, request
@@ -19,13 +20,18 @@ from pydantic import (
 
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.templating import utc
+from hookkeeper.errors import UserError
+from hookkeeper.masking import mask_text
 from hookkeeper.settings.dashboard import Role
+from hookkeeper.store.browsing import Slice
 
 Item = TypeVar("Item")
 View = Callable[..., Any]
 
 Time = Annotated[float, PlainSerializer(utc, return_type=datetime)]
 """Unix seconds in the code, ISO 8601 in UTC in a reply."""
+Masked = Annotated[str, PlainSerializer(lambda text: mask_text(text), return_type=str)]
+"""Text in which personal data is masked on the way out."""
 RowId = Annotated[int, Field(ge=0, lt=10**18)]
 
 
@@ -52,6 +58,17 @@ class Paging(Input):
     limit: int = Field(50, ge=1, le=200)
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
+    @property
+    def filters(self) -> dict[str, Any]:
+        return self.model_dump(exclude=set(Paging.model_fields))
+
+    @property
+    def cursor_id(self) -> int | None:
+        """The cursor of a list that is in the order of its ids."""
+        if self.cursor and not re.fullmatch("[0-9]{1,18}", self.cursor):
+            raise UserError("cursor: pass the `next` of the page before.")
+        return int(self.cursor) if self.cursor else None
+
 
 class Items(Reply, Generic[Item]):
     items: list[Item]
@@ -59,6 +76,11 @@ class Items(Reply, Generic[Item]):
 
 class Page(Items[Item], Generic[Item]):
     next: str | None
+
+    @classmethod
+    def of_slice(cls, part: Slice[Any], convert: Callable[[Any], Any] = lambda row: row) -> Self:
+        items = list(map(convert, part.rows))
+        return cls.model_validate({"items": items, "next": part.next and str(part.next)})
 
 
 @dataclass(frozen=True)
@@ -132,7 +154,5 @@ def _respond(reply: Reply | Response | None, status: int) -> Response:
         return reply
     if reply is None:
         return Response(status=204)
-    return Response(_encode(reply.model_dump(by_alias=True)), status, mimetype="application/json")
-
-
-_encode = msgspec.json.Encoder(decimal_format="number").encode
+    body = msgspec.json.encode(reply.model_dump(by_alias=True))
+    return Response(body, status, mimetype="application/json")

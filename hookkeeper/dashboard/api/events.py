@@ -1,8 +1,10 @@
+from typing import Annotated
+
 from flask import Blueprint, abort
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from hookkeeper.dashboard.access import actor
-from hookkeeper.dashboard.api.base import Input, Page, Paging, Reply, Time, endpoint, found
+from hookkeeper.dashboard.api.base import Input, Masked, Page, Paging, Reply, Time, endpoint, found
 from hookkeeper.dashboard.api.selection import Selection
 from hookkeeper.masking import mask_text
 from hookkeeper.operations.events import Action, act
@@ -22,30 +24,38 @@ class Event(Reply):
     event_id: str = Field(description="The provider's.")
     type: str
     state: str
-    cause: str | None = Field(description="The id of its failure group.")
-    reason: str | None = Field(description="Why it is held, unusable or dead-lettered by a person.")
+    cause: Annotated[str | None, AfterValidator(lambda id: id or None)] = Field(
+        description="The id of its failure group."
+    )
+    reason: Masked | None = Field(
+        description="Why it is held, unusable or dead-lettered by a person."
+    )
     received_at: Time
     created_at: Time | None
     changed_at: Time
     backfilled: bool
     size: int
-    account: str | None
+    account: Masked | None
     api_version: str | None
     object_type: str | None
-    object_id: str | None
+    object_id: Masked | None
     amount: int | None = Field(description="In the currency's ISO 4217 minor units.")
     currency: str | None
-
-    @staticmethod
-    def of(row: EventRow) -> "Event":
-        shown = {"cause": row.cause or None, "reason": row.reason and mask_text(row.reason)}
-        return Event(**row._asdict() | shown)
 
 
 class EventPage(Page[Event]):
     looked_back_to: Time | None = Field(
         description="Set if a search stopped early. `next` goes on looking."
     )
+
+
+class Count(Reply):
+    number: int
+    exact: bool = Field(description="If not, there are at least that many.")
+
+
+class EventCounts(Reply):
+    states: dict[str, Count] | None = Field(description="Null if only a scan could tell.")
 
 
 class Replay(Input):
@@ -66,7 +76,16 @@ class OptionalReason(Input):
 def list_events(query: EventQuery) -> EventPage:
     """Find events, newest first."""
     rows, cursor, looked_back_to = query.as_filter().page(query.limit, query.cursor)
-    return EventPage(items=list(map(Event.of, rows)), next=cursor, looked_back_to=looked_back_to)
+    return EventPage(
+        items=list(map(Event.model_validate, rows)), next=cursor, looked_back_to=looked_back_to
+    )
+
+
+@blueprint.get("/events/counts")
+@endpoint("viewer")
+def count_events(query: Selection) -> EventCounts:
+    """Count the events that match, in every state."""
+    return EventCounts.model_validate({"states": query.as_filter().counts()})
 
 
 @blueprint.post("/events/<int:id>/replay")
@@ -104,7 +123,11 @@ def release_event(id: int, body: Reason) -> Event:
     return _act("release", id, body.reason)
 
 
+def row_of(pk: int) -> EventRow:
+    return found(event_lists.rows([pk]).get(pk), "event")
+
+
 def _act(action: Action, pk: int, reason: str | None, *, again: bool = False) -> Event:
     if refusal := act(action, [pk], actor(), reason, again=again).get(pk):
         abort(409, mask_text(refusal))
-    return Event.of(found(event_lists.rows([pk]).get(pk), "event"))
+    return Event.model_validate(row_of(pk))

@@ -27,7 +27,7 @@ def list_steps() -> Items[Step]:
 @blueprint.post("/steps/<path:name>/pause")
 @endpoint("operator")
 def pause_step(name: str) -> Items[Step]:
-    """Make a handler's or destination's events wait. Return all the steps."""
+    """Make the events of a handler, a destination or `*` wait. Return all the steps."""
     return _set_paused(name, paused=True)
 
 
