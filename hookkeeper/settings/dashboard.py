@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from hookkeeper.settings.section import Filled, Section, WebUrl
 
@@ -44,6 +44,4 @@ class Dashboard(Section):
     mask: list[Filled] = Field(default_factory=list)
     """Payload paths to mask, besides the built-in ones."""
     session_hours: Annotated[float, Field(gt=0, le=24 * 366)] = 12
-    proxies: NonNegativeInt = 0
-    """How many proxies in front of it add to X-Forwarded-For."""
     oidc: Oidc | None = None

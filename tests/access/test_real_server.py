@@ -7,8 +7,9 @@ from tests.support.installation import Installation
 
 
 def test_a_session_and_a_token_work_on_another_machine_and_after_a_restart(
-    install, closing, database_url, tmp_path_factory
+    install, closing, postgres, tmp_path_factory
 ):
+    database_url = postgres.create_database()
     first = install(database_url=database_url)
     second = closing(Installation(tmp_path_factory.mktemp("second"), database_url=database_url))
     typed = f"\ufeff{access.PASSWORD}\r\n"
