@@ -93,6 +93,8 @@ def _source(settings: Settings, source: Source) -> Iterator[Finding]:
         for other in settings.sources.values()
         if other.environment != source.environment and set(other.secrets) & set(secrets)
     ]
+    if source.provider == "gitlab" and not secrets[0].startswith("whsec_"):
+        warnings.append("A secret token does not protect the body. Prefer a signing token.")
     if source.sender.signs_url and not (settings.public_url or source.public_url):
         warnings.append(f"{source.sender.title} signs the URL. Behind a proxy, set public_url.")
     for warning in warnings:

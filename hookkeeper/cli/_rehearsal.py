@@ -26,8 +26,11 @@ from hookkeeper.demo.installation import THIS_HOOKKEEPER
 from hookkeeper.demo.servers import Program, ServerError
 from hookkeeper.errors import UserError
 from hookkeeper.providers import Request, Sample
+from hookkeeper.providers.configured import Configured
+from hookkeeper.providers.scheme import with_headers
 from hookkeeper.settings import Settings, Source, parse
 from hookkeeper.store import counters, ledger
+from hookkeeper.store.states import UNFINISHED
 
 _PATIENCE_SECONDS = 60
 _HANDLERS = """
@@ -89,7 +92,7 @@ class _Rehearsal:
     def _good(self, name: str) -> str:
         before = self._finished()
         _expect(self._post(name, self._signed(name)), range(200, 300))
-        self._wait_for(lambda: self._finished() == before + 1, "It was not processed.")
+        self._wait_for(lambda: self._finished() > before, "It was not processed.")
         own = self._settings.sources[name].secrets == self._real.sources[name].secrets
         note = (
             "" if own else " It was signed with a throwaway key: only the sender has the real one."
@@ -98,11 +101,7 @@ class _Rehearsal:
 
     def _changed(self, name: str) -> str:
         request, before = self._signed(name), self._count("received")
-        # Two senders sign only some fields, which include these.
-        field = re.search(rb'"(?:token|pspReference)":"', request.body)
-        body, position = bytearray(request.body), field.end() if field else len(request.body) // 2
-        body[position] ^= 1
-        _expect(self._post(name, replace(request, body=bytes(body))), (401,))
+        _expect(self._post(name, _with_one_byte_changed(request)), (401,))
         if self._count("received") != before:
             raise UserError("It was stored.")
         return "It was refused."
@@ -115,15 +114,16 @@ class _Rehearsal:
                 _expect(status, range(200, 300))
         if (self._count("received"), self._count("duplicates")) != (received + 1, duplicates + 1):
             raise UserError("They were not stored as one event and one duplicate.")
-        self._wait_for(lambda: self._finished() == finished + 1, "It was not processed.")
+        self._wait_for(lambda: self._finished() > finished, "It was not processed.")
         return "Both were acknowledged, and one event was stored."
 
     def _interrupted(self) -> str:
         finished, entries, trap = self._finished(), self._entries(), self._folder / "trap"
         trap.touch()
         _expect(self._post(self._first, self._signed(self._first)), range(200, 300))
-        self._wait_for(lambda: self._finished() == finished + 1, "Its event was not finished.")
-        if trap.exists() or self._entries() != entries + 1:
+        self._wait_for(lambda: not trap.exists(), "Its handler did not run.")
+        self._wait_for(lambda: self._finished() > finished, "Its event was not finished.")
+        if self._entries() != entries + 1:
             raise UserError("Its event did not have exactly one effect.")
         return "It was killed inside a handler. The event was finished, with one effect."
 
@@ -157,9 +157,10 @@ class _Rehearsal:
             return counters.total(metric)
 
     def _finished(self) -> int:
+        """Return 0 while any event is still under way."""
         with self._app.app_context():
             states = counters.by_state()
-        return states["done"] + states["recorded"]
+        return 0 if any(map(states.get, UNFINISHED)) else states["done"] + states["recorded"]
 
     def _entries(self) -> int:
         with self._app.app_context():
@@ -191,6 +192,8 @@ def _keys(source: Source) -> dict[str, Any]:
         for name, value in (source.model_extra or {}).items()
         if not isinstance(getattr(provider.options, name, None), SecretStr)
     }
+    if not isinstance(provider, Configured):
+        options.pop("event_id", None)  # The sender's sample may not have those fields.
     kept = {"provider": source.provider, "environment": source.environment, "secrets": secrets}
     return options | kept
 
@@ -203,6 +206,17 @@ def _by_reference(sources: dict[str, Any], env: dict[str, str]) -> dict[str, Any
         return f"env:{name}"
 
     return {n: s | {"secrets": list(map(reference, s["secrets"]))} for n, s in sources.items()}
+
+
+def _with_one_byte_changed(request: Request) -> Request:
+    """GitLab's plain token protects only itself, and Adyen and Mailgun sign only some fields."""
+    if token := request.headers.get("x-gitlab-token"):
+        other = ("b" if token[0] == "a" else "a") + token[1:]
+        return with_headers(request, {"x-gitlab-token": other})
+    field = re.search(rb'"(?:token|pspReference)":"', request.body)
+    body = bytearray(request.body)
+    body[field.end() if field else len(body) // 2] ^= 1
+    return replace(request, body=bytes(body))
 
 
 def _marked(sample: Sample, marker: str) -> Sample:

@@ -74,11 +74,13 @@ def _endpoint(url: str, source: "Source") -> str:
 
 def _from_file(saved: bytes, type: str | None, example: "Sample") -> "Sample":
     """What an editor added is dropped: no sender starts with a mark or ends a form with a line."""
+    import webencodings
+
     from hookkeeper.providers import Sample
     from hookkeeper.providers.decoding import looks_like_json
 
     try:
-        body = saved.decode("utf-8-sig").encode()
+        body = webencodings.decode(saved, "utf-8", "strict")[0].encode()
     except UnicodeDecodeError:
         raise UserError("The file is not UTF-8 text. Save it as UTF-8.") from None
     body = body if looks_like_json(body) else body.strip()

@@ -37,11 +37,15 @@ class Verdicts:
 
 
 def page(
-    source: str | None, cursor: str | None, limit: int
+    source: str | None,
+    cursor: str | None,
+    limit: int,
+    since: float | None = None,
+    until: float | None = None,
 ) -> tuple[Sequence[Rejection], str | None]:
     if cursor and not (cursor.isdecimal() and len(cursor) <= 18):
         raise UserError("cursor: it is not one that a page gave.")
-    rows = rejections.newest(source, int(cursor) if cursor else None, limit + 1)
+    rows = rejections.newest(source, int(cursor) if cursor else None, limit + 1, since, until)
     return rows[:limit], str(rows[limit - 1].id) if len(rows) > limit else None
 
 

@@ -70,6 +70,7 @@ class Source(Section):
         self.sender  # noqa: B018 - building it checks the provider, its options and the secrets
         if self.api_key:
             apis.check(self.provider, self.api)
+            self.reconcile.check(self.provider, self.api, self.api_base)
         return self
 
 

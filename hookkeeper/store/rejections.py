@@ -9,7 +9,6 @@ from hookkeeper import clock
 from hookkeeper.settings import Settings, current_settings
 from hookkeeper.store import sql
 from hookkeeper.store.database import db, take_turns, transaction
-from hookkeeper.store.erasures import Erased
 from hookkeeper.store.tables.rejections import Rejection
 
 _ROWS_AT_ONCE = 100
@@ -67,10 +66,20 @@ def prune(settings: Settings, now: float) -> None:
             db.session.execute(delete(Rejection).where(Rejection.id.in_(ids)))
 
 
-def newest(source: str | None, before: int | None, limit: int) -> Sequence[Rejection]:
+def newest(
+    source: str | None,
+    before: int | None,
+    limit: int,
+    since: float | None = None,
+    until: float | None = None,
+) -> Sequence[Rejection]:
     query = _kept(source).order_by(Rejection.id.desc()).limit(limit)
     if before is not None:
         query = query.where(Rejection.id < before)
+    if since is not None:
+        query = query.where(Rejection.received_at >= since)
+    if until is not None:
+        query = query.where(Rejection.received_at < until)
     return db.session.scalars(query.execution_options(populate_existing=True)).all()
 
 
@@ -96,19 +105,6 @@ def mark_admitted(rejection_id: int) -> bool:
     statement = update(Rejection).filter_by(id=rejection_id, can_verify=True)
     statement = statement.values(admitted_at=clock.now(), **_WITHOUT_REQUEST)
     return db.session.scalar(statement.returning(Rejection.id)) is not None
-
-
-def forget(erased: Erased) -> int:
-    """Delete those that mention an erased person, and return how many there were."""
-    ids = [
-        rejection_id
-        for (rejection_id,) in sql.run("SELECT id FROM rejections WHERE can_verify")
-        if (row := read(rejection_id))
-        and (erased.mentioned_in(row.body) or erased.mentioned_in(f"{row.target} {row.headers}"))
-    ]
-    with transaction():
-        sql.over(sql.ids(ids), "DELETE FROM rejections WHERE id IN (SELECT id FROM given)")
-    return len(ids)
 
 
 def _kept(source: str | None) -> Select[Rejection]:

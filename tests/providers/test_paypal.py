@@ -1,7 +1,9 @@
 """PayPal's certificates, from a certificate authority of our own over a stand-in transport."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from threading import Event
 
 import httpx
 import pytest
@@ -9,8 +11,19 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from hookkeeper import clock
 from hookkeeper.providers.paypal_certificates import Certificates
-from tests.providers.support import NOW, build, changed, delivery, refusal, secret_for, sender
+from hookkeeper.receiver.asgi import Front
+from tests.providers.support import (
+    NOW,
+    SECRET,
+    build,
+    changed,
+    delivery,
+    refusal,
+    secret_for,
+    sender,
+)
 
 NAME = "messageverificationcerts.paypal.com"
 CERTIFICATE_URL = "https://api.paypal.com/v1/notifications/certs/CERT-360caa42-fca2a594"
@@ -150,3 +163,33 @@ def test_the_simulators_webhook_id_is_refused_in_live():
     build("paypal", "WEBHOOK_ID", environment="test")
     with pytest.raises(ValueError, match="simulator"):
         build("paypal", "WEBHOOK_ID")
+
+
+def test_a_fetch_that_hangs_holds_up_no_other_delivery(make_sandbox, tmp_path):
+    def respond(_request):
+        fetching.set()
+        assert release.wait(30)
+        return httpx.Response(200, content=chain(days=(-399, 399)))
+
+    async def exchange():
+        transport = httpx.ASGITransport(Front(sandbox.app))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+
+            def post(name, request):
+                return client.post(f"/hooks/{name}", content=request.body, headers=request.headers)
+
+            waiting = asyncio.create_task(post("paypal", signed()))
+            assert await asyncio.to_thread(fetching.wait, 30)
+            other = await post("stripe", delivery(build("stripe", SECRET)))
+            assert (other.status_code, waiting.done()) == (200, False)
+            release.set()
+            assert (await waiting).status_code == 200
+
+    fetching, release, roots = Event(), Event(), tmp_path / "roots.pem"
+    roots.write_bytes(pem(authority("Trusted")))
+    sources = {"paypal": {"provider": "paypal", "secrets": [WEBHOOK_ID]}}
+    sandbox = make_sandbox(sources=sources | {"stripe": {"provider": "stripe"}})
+    sandbox.advance(NOW - clock.now())
+    certificates = Certificates("live", httpx.MockTransport(respond), roots)
+    sandbox.settings.sources["paypal"].sender.certificates = certificates
+    asyncio.run(exchange())

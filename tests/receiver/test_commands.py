@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from hookkeeper import clock
-from hookkeeper.cli import _checks, main
+from hookkeeper.cli import _checks, _rehearsal, main
 from hookkeeper.demo.servers import Redis, free_port
 from hookkeeper.testing import SECRET
 from tests.receiver.conftest import SOURCES
@@ -43,7 +43,10 @@ def test_send_takes_a_file_as_a_windows_editor_saves_it(site, tmp_path):
     file.write_bytes(codecs.BOM_UTF8 + form + b"\r\n")
     assert send(site, "twilio", file, "--live").exit_code == 0
     assert stored(site, f"{sid}:sent")[2] == form
-    file.write_text("{}", "utf-16")
+    file.write_text(f'{{"id": "{sid}é"}}', "utf-16")
+    assert send(site, "stripe", file, "--live").exit_code == 0
+    assert stored(site, f"{sid}é")
+    file.write_text('{"id": "é"}', "cp1252")
     assert "not UTF-8" in send(site, "stripe", file, "--live").output
 
 
@@ -101,6 +104,11 @@ def test_check_passes_a_sound_installation_and_touches_nothing_real(
         "stripe": {"provider": "stripe", **api},
         "discord": {"provider": "discord", "secrets": [PUBLIC_KEY]},
         "paypal": {"provider": "paypal", "secrets": ["96605875FF6516633"]},
+        "token": {"provider": "gitlab", "secrets": ["a-plain-secret-token"]},
+        "svix": {"provider": "svix", "secrets": [f"whpk_{'B' * 43}="], "endpoint_id": "ep_1"},
+        "zoom": SOURCES["zoom"] | {"event_id": "payload.object.uuid"},
+        "meta": SOURCES["meta"] | {"verify_token": "let-me-in"},
+        "hmac": SOURCES["hmac"] | {"event_id": "header:x-id", "event_type": "meta.kind"},
     }
     site = install(
         handlers=handlers,
@@ -145,6 +153,21 @@ def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint):
     assert "missing_library" in failed["handlers"]
     assert "hush" not in str(failed)
     assert "sk_live" not in str(failed)
+
+
+def test_check_finds_a_payload_in_the_logs_and_an_effect_that_is_lost(install, monkeypatch):
+    faulty = _rehearsal._HANDLERS.replace(
+        'ctx.ledger.post(event.event_id, 1, "USD")', "print(event.body, flush=True)"
+    )
+    monkeypatch.setattr(_rehearsal, "_HANDLERS", faulty)
+
+    failed = {
+        f.subject: f.detail for f in _rehearsal.run(install().settings) if f.verdict == "FAIL"
+    }
+    assert failed == {
+        "interrupted worker": "Its event did not have exactly one effect.",
+        "logs": "They hold a payload.",
+    }
 
 
 def test_check_exits_with_1_and_names_the_key_when_the_configuration_is_wrong(tmp_path):

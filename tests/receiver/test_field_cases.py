@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +10,14 @@ from dataclasses import replace
 from urllib.parse import quote_plus
 
 import pytest
+import redis
 
 from hookkeeper import clock
+from hookkeeper.demo.servers import Redis
+from hookkeeper.jobs.queues import Dispatcher
+from hookkeeper.settings import load
 from hookkeeper.testing import stripe_event
-from tests.providers.support import build, changed, delivery
+from tests.providers.support import NOW, build, changed, delivery
 from tests.receiver.support import (
     PUBLIC_URL,
     connect,
@@ -291,3 +296,34 @@ def test_an_event_is_verified_once_however_long_it_waits(sandbox):
     sandbox.advance(3600)
     sandbox.drain()
     assert sandbox.event(event["id"]).state == "done"
+
+
+def test_the_duplicate_check_and_the_replay_check_use_indexes(site):
+    explain = "EXPLAIN QUERY PLAN" if "sqlite" in site.settings.database_url else "EXPLAIN"
+
+    for table, column, value in (("events", "event_id", "e"), ("seals", "digest", b"d")):
+        lookup = f"{explain} SELECT 1 FROM {table} WHERE {column} = :value AND source = 's'"
+        plan = str(site.query(lookup, value=value))
+        assert re.search(rf"(SEARCH|Index Cond).*{column}", plan), plan
+
+
+def test_a_burst_puts_no_payload_and_no_job_per_event_in_redis(make_sandbox, closing):
+    sandbox = make_sandbox(sources={"crm": {"provider": "hubspot"}}, redis_url=closing(Redis()).url)
+    sandbox.send("crm", [{"eventId": number, "note": "in-the-payload"} for number in range(2000)])
+
+    with sandbox.app.app_context():
+        for _ in range(3):
+            Dispatcher(sandbox.settings, []).dispatch()
+    with redis.Redis.from_url(sandbox.settings.redis_url) as server:
+        [job] = server.keys("rq:job:*")
+        assert server.memory_usage(job) < 2000
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_from_a_windows_editor_work_like_clean_ones(tmp_path, encoding):
+    config = '[sources.s]\nprovider = "stripe"\nsecrets = ["file:secret.txt"]\n'
+    (tmp_path / "hookkeeper.toml").write_text(config, encoding, newline="\r\n")
+    (tmp_path / "secret.txt").write_text("whsec_x \n", encoding, newline="\r\n")
+
+    sender = load(tmp_path / "hookkeeper.toml").sources["s"].sender
+    assert sender.verify(delivery(build("stripe", "whsec_x")), NOW) == 0

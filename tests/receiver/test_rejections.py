@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from hookkeeper import clock
-from hookkeeper.store import counters, erasures, rejections, sql
-from hookkeeper.store.database import transaction
+from hookkeeper.store import counters, rejections, sql
 from hookkeeper.testing import SECRET
 from tests.providers.support import build, changed, delivery
 from tests.receiver.support import PUBLIC_URL, deliver, new_id, signed
@@ -121,16 +120,15 @@ def test_a_flood_is_counted_but_kept_within_bounds_and_spares_other_gates(make_s
         assert counters.total("rejected") == 21
 
 
-def test_rejections_expire_and_an_erased_person_is_forgotten_at_once(sandbox):
-    forgery = by("stripe", "x", "stripe")
-    deliver(sandbox, forgery), deliver(sandbox, replace(forgery, body=b"{}"))
+def test_rejections_can_be_found_by_time_and_expire(sandbox):
+    deliver(sandbox, by("stripe", "x", "stripe"))
+    viewer = access.signed_in(sandbox, "viewer")
 
+    assert "matches none" in viewer.get("/rejections?from=1h").text
+    assert "matches none" not in viewer.get("/rejections?to=1h").text
+    sandbox.advance(73 * 3600)
+    assert kept(sandbox) == []
     with sandbox.app.app_context():
-        with transaction():
-            erasures.remember(["customer-12@example.com"])
-        assert rejections.forget(erasures.load()) == 1
-        sandbox.advance(73 * 3600)
-        assert rejections.newest(None, None, 10) == []
         rejections.prune(sandbox.settings, clock.now())
     assert query(sandbox, "SELECT id FROM rejections") == []
 

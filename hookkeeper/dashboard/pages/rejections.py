@@ -4,9 +4,11 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 
 from hookkeeper.dashboard.access import actor, requires
+from hookkeeper.dashboard.templating import viewer_zone
 from hookkeeper.operations.rejections import page, verify_again
 from hookkeeper.settings import current_settings
 from hookkeeper.store import rejections
+from hookkeeper.times import parse_range
 
 blueprint = Blueprint("rejections", __name__, url_prefix="/rejections")
 
@@ -15,7 +17,8 @@ blueprint = Blueprint("rejections", __name__, url_prefix="/rejections")
 @requires("viewer")
 def index() -> str:
     settings, source = current_settings(), request.args.get("source")
-    rows, next_cursor = page(source, request.args.get("cursor"), 50)
+    period = parse_range(request.args.get("from"), request.args.get("to"), viewer_zone())
+    rows, next_cursor = page(source, request.args.get("cursor"), 50, *period)
     verifiable = {
         name: count
         for name, count in rejections.verifiable_counts().items()
