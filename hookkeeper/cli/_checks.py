@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import partial
@@ -148,23 +149,21 @@ def _api_key(source: Source, clocks: Clocks) -> str:
             next(api.list_objects(listable[0], None, now - 60, now), None)
         else:
             raise UserError("There is no list to try it on.")
-        _note_date(clocks, f"the API of {source.name}", _head(str(api.client.base)))
+        with suppress(httpx.HTTPError):
+            response = httpx.head(api.client.base, timeout=_PATIENCE_SECONDS)
+            _note_date(clocks, f"the API of {source.name}", response)
     return f"It can list {'events' if feeds else f'each {listable[0]}'}."
 
 
 def _destination(destination: Destination, clocks: Clocks) -> str:
     """An endpoint for POST may answer HEAD with nearly anything."""
-    response = _head(destination.url)
+    response = httpx.head(destination.url, timeout=_PATIENCE_SECONDS, trust_env=False)
     _note_date(clocks, f"destination {destination.name}", response)
     if response.status_code in (502, 503, 504):
         raise UserError(f"It answered {response.status_code}.")
     if response.is_redirect:
         raise UserError("It redirects, and forwarding follows no redirect. Give the final URL.")
     return f"It answers ({response.status_code} to HEAD)."
-
-
-def _head(url: str) -> httpx.Response:
-    return httpx.head(url, timeout=_PATIENCE_SECONDS)
 
 
 def _note_date(clocks: Clocks, name: str, response: httpx.Response) -> None:
