@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 MASK = "•••"
+_MOST_KNOWN = 500
 Path = tuple[str, ...]
 
 # Keys are compared in snake case. Everything under a matching key is masked.
@@ -34,6 +35,7 @@ _THING = re.compile(
     r"|suite|app|channel|file|host|tag|branch|ref|package|release|license|item|attribute|field"
     r"|bank|brand|domain|topic|queue|bucket|type|action)s?$"
 )
+_BARE_NAMES = frozenset({"name", "full_name", "display_name", "nickname"})
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 
 EMAIL = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,128}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
@@ -61,19 +63,19 @@ def mask_payload(value: Any, extra: Sequence[str] = ()) -> Any:
     of a path, and `*` stands for any text.
     """
     known = personal_values(value, extra)
-    return _masked(value, (), tuple(extra), _pattern_of(known), hidden=False)
+    return _masked(value, (), tuple(extra), _searchable(known), hidden=False)
 
 
 def mask_field(path: str, value: Any, extra: Sequence[str] = ()) -> Any:
     """Mask one value that was found at a dotted path, as in a diff."""
     keys = tuple(key for key in path.split(".") if not key.isdigit())
     hidden = any(_is_personal(keys[: end + 1], tuple(extra)) for end in range(len(keys)))
-    return _masked(value, keys, tuple(extra), None, hidden=hidden)
+    return _masked(value, keys, tuple(extra), (), hidden=hidden)
 
 
 def mask_text(text: str, known: Iterable[str] = ()) -> str:
     """Mask free text. A name has no telltale form, so pass its event's `personal_values`."""
-    return _masked_text(text, _pattern_of(known))
+    return _masked_text(text, _searchable(known))
 
 
 def personal_values(value: Any, extra: Sequence[str] = ()) -> set[str]:
@@ -101,9 +103,7 @@ def _personal_leaves(
         yield path, value.strip()
 
 
-def _masked(
-    value: Any, path: Path, extra: Path, known: re.Pattern[str] | None, *, hidden: bool
-) -> Any:
+def _masked(value: Any, path: Path, extra: Path, known: Sequence[str], *, hidden: bool) -> Any:
     if isinstance(value, dict):
         copy = {}
         for position, (key, item) in enumerate(value.items()):
@@ -122,7 +122,7 @@ def _masked(
         return value
     # A status or a type that happens to be someone's name stays readable.
     is_label = bool(path) and path[-1] in ("id", "object", "type", "status", "currency")
-    return _masked_text(value, None if is_label else known)
+    return _masked_text(value, () if is_label else known)
 
 
 def _inner(parent: dict[str, Any], path: Path, key: str) -> Path:
@@ -140,7 +140,7 @@ def _is_personal(path: Path, extra: Path) -> bool:
         return True
     parent, key = (snake_case(part) for part in ("", *path)[-2:])
     if key.endswith("name"):
-        owner = parent if key in ("name", "full_name", "display_name") else key[:-4].rstrip("_")
+        owner = parent if key in _BARE_NAMES else key[:-4].rstrip("_")
         if _THING.search(owner):
             return False
     if key in _INSTRUMENT_DETAILS and _INSTRUMENT.search(parent):
@@ -152,17 +152,20 @@ def snake_case(key: str) -> str:
     return _WORD_BREAK.sub("_", key[-80:]).strip("_").lower()
 
 
-def _pattern_of(known: Iterable[str]) -> re.Pattern[str] | None:
-    longest_first = sorted((text for text in known if not EMAIL.fullmatch(text)), key=len)[::-1]
-    choices = "|".join(map(re.escape, longest_first[:300]))
-    return re.compile(rf"(?<![a-z\d_])(?:{choices})(?![a-z\d_])", re.I) if choices else None
+def _searchable(known: Iterable[str]) -> list[str]:
+    """Longest first. Emails are masked by their form."""
+    texts = {text.lower() for text in known if not EMAIL.fullmatch(text)}
+    return sorted(texts, key=len, reverse=True)[:_MOST_KNOWN]
 
 
-def _masked_text(text: str, known: re.Pattern[str] | None) -> str:
+def _masked_text(text: str, known: Sequence[str]) -> str:
     text = _SECRET_OR_NUMBER.sub(MASK, _masked_labels(text))
     text = EMAIL.sub(_masked_email, text)
     text = _CARD.sub(lambda match: MASK if _passes_luhn(match[0]) else match[0], text)
-    return known.sub(MASK, text) if known else text
+    lower = text.lower()
+    if present := "|".join(re.escape(value) for value in known if value in lower):
+        text = re.sub(rf"(?<![a-z\d_])(?:{present})(?![a-z\d_])", MASK, text, flags=re.I)
+    return text
 
 
 def _masked_email(match: re.Match[str]) -> str:

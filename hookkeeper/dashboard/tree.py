@@ -11,6 +11,8 @@ from hookkeeper.text import clean
 MAX_VALUES = 2000
 MAX_DEPTH = 24
 MAX_TEXT = 5000
+MAX_TOTAL_TEXT = 200_000
+_SHORT_TEXT = 100
 _MORE = "…"
 
 
@@ -34,12 +36,13 @@ def shortened(value: Any) -> tuple[Any, bool]:
     """
     top: dict[Any, Any] = {0: value}
     queue: list[tuple[Any, Any, int]] = [(top, 0, 0)]
-    cut = False
+    cut, text = False, 0
     for parent, key, depth in queue:
         item = parent[key]
         if isinstance(item, str):
-            cut |= len(item) > MAX_TEXT
-            parent[key] = clean(item, MAX_TEXT) + _MORE * (len(item) > MAX_TEXT)
+            room = MAX_TEXT if text < MAX_TOTAL_TEXT else _SHORT_TEXT
+            cut, text = cut or len(item) > room, text + min(len(item), room)
+            parent[key] = clean(item, room) + _MORE * (len(item) > room)
         elif isinstance(item, dict | list) and item:
             room = 0 if depth >= MAX_DEPTH else max(0, MAX_VALUES - len(queue)) // 2
             cut |= len(item) > room

@@ -42,7 +42,7 @@ def changed_since(mark: int, event_pks: Iterable[int]) -> set[int]:
     """Return those of the events that a person has changed since the mark."""
     rows = sql.over(
         sql.ids(event_pks),
-        "SELECT event_pk, id, action FROM audit_log WHERE event_pk IN (SELECT id FROM given)",
+        f"SELECT event_pk, id, action FROM audit_log WHERE event_pk {sql.among_given()}",
     )
     return {event_pk for event_pk, id, action in rows if id > mark and action in _CHANGES}
 

@@ -23,8 +23,7 @@ class Item(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    run_id: int
-    event_pk: int
+    id: int
     outcome: str
 
 
@@ -61,9 +60,9 @@ def oldest(run_id: int, after: int, limit: int) -> list[Item]:
 
 def note_outcomes(run_id: int, refusals: Mapping[int, str | None]) -> None:
     sql.over(
-        [_Outcome(run_id, pk, refusal or "") for pk, refusal in refusals.items()],
-        """UPDATE bulk_items SET outcome = given.outcome FROM given
-        WHERE bulk_items.run_id = given.run_id AND bulk_items.event_pk = given.event_pk""",
+        [_Outcome(pk, refusal or "") for pk, refusal in refusals.items()],
+        f"""UPDATE bulk_items SET outcome = (SELECT outcome FROM given WHERE id = event_pk)
+        WHERE run_id = {run_id:d} AND event_pk {sql.among_given()}""",
     )
 
 
@@ -102,9 +101,9 @@ def busy_lanes(event_pks: Sequence[int], now: float) -> set[str]:
     """Return the lanes in which these events' steps are running or due. "" is the inbox."""
     rows = sql.over(
         sql.ids(event_pks),
-        """SELECT name, due_at FROM steps WHERE event_pk IN (SELECT id FROM given)
+        f"""SELECT name, due_at FROM steps WHERE event_pk {sql.among_given()}
         AND state IN ('pending', 'processing')
-        UNION SELECT '', NULL FROM inbox WHERE event_pk IN (SELECT id FROM given)""",
+        UNION SELECT '', NULL FROM inbox WHERE event_pk {sql.among_given()}""",
     )
     return {name for name, due_at in rows if due_at is None or due_at <= now}
 

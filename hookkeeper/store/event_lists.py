@@ -59,7 +59,7 @@ class _Slice(NamedTuple):
 
 
 class _Text(NamedTuple):
-    text: str
+    id: str
 
 
 _IN_SLICE = """(e.state, e.source, e.type, e.cause) = (g.state, g.source, g.type, g.cause)
@@ -67,13 +67,13 @@ _IN_SLICE = """(e.state, e.source, e.type, e.cause) = (g.state, g.source, g.type
 
 
 def rows(event_pks: Iterable[int]) -> dict[int, EventRow]:
-    query = f"SELECT {', '.join(EventRow._fields)} FROM events WHERE id IN (SELECT id FROM given)"
+    query = f"SELECT {', '.join(EventRow._fields)} FROM events WHERE id {sql.among_given()}"
     return {row[0]: EventRow(*row) for row in sql.over(sql.ids(event_pks), query)}
 
 
 def named(event_ids: Collection[str]) -> dict[int, str]:
     """Return the events that have exactly these ids of a provider's."""
-    query = "SELECT id, event_id FROM events WHERE event_id IN (SELECT text FROM given)"
+    query = f"SELECT id, event_id FROM events WHERE event_id {sql.among_given()}"
     return dict(sql.over([_Text(event_id) for event_id in event_ids], query))
 
 

@@ -43,8 +43,8 @@ def effects_of(event_pks: Iterable[int]) -> dict[int, list[EffectNote]]:
     found: defaultdict[int, dict[tuple[str, ...], EffectNote]] = defaultdict(dict)
     for pk, stored in sql.over(
         sql.ids(event_pks),
-        """SELECT event_pk, effects FROM attempts
-        WHERE event_pk IN (SELECT id FROM given) AND effects IS NOT NULL""",
+        f"""SELECT event_pk, effects FROM attempts
+        WHERE event_pk {sql.among_given()} AND effects IS NOT NULL""",
     ):
         for note in effects.read_notes(stored):
             key = (note.kind, note.action, note.reference)

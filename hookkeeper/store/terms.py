@@ -67,9 +67,7 @@ def known_among(terms: Collection[str]) -> set[str]:
 def reversed_among(object_ids: Iterable[str]) -> set[str]:
     """Return those of the payments that some event has refunded or disputed."""
     by_hash = {hashed(REVERSES + object_id): object_id for object_id in object_ids}
-    query = (
-        f"SELECT term FROM terms WHERE segment = {_REVERSALS} AND term IN (SELECT id FROM given)"
-    )
+    query = f"SELECT term FROM terms WHERE segment = {_REVERSALS} AND term {sql.among_given()}"
     return {by_hash[term] for (term,) in sql.over(sql.ids(by_hash), query)}
 
 

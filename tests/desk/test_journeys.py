@@ -21,7 +21,7 @@ expect.set_options(timeout=30_000)
 
 class Warehouse(HttpDouble):
     def route(self, asked):
-        return Answered(503, {"problem": "Closed for stocktaking", "name": "Sampleton"})
+        return Answered({"problem": "Closed for stocktaking", "name": "Sampleton"}, 503)
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,13 @@ import pytest
 from sqlalchemy.exc import DBAPIError
 
 from hookkeeper import clock
+from hookkeeper.alerts import watch
 from hookkeeper.processing.causes import MIXED
-from hookkeeper.store import browsing, sql
+from hookkeeper.store import browsing, forgetting, sql
 from hookkeeper.store.causes import GROUPS_PER_KIND
 from hookkeeper.store.database import transaction
-from tests.desk.shop import Shop
+from hookkeeper.testing import Sandbox
+from tests.desk.shop import Shop, deliver
 from tests.support import access
 
 LISTS = [
@@ -277,3 +279,40 @@ def test_a_shared_link_means_the_same_period_in_any_zone(small_shop):
 
     assert "2026-03-02 00:00:00+09:00" in own
     assert "2026-03-02 00:00:00+01:00" in shared
+
+
+def test_an_erased_event_is_still_found_and_explained_but_cannot_be_replayed(small_shop):
+    [pk] = small_shop.fail(1)
+    with small_shop.app.app_context(), transaction():
+        forgetting.drop_payloads([pk])
+    operator = access.signed_in(small_shop.sandbox, "operator")
+
+    page = operator.get(f"/events/{pk}")
+
+    assert "The payload has been erased" in words(page)
+    assert 'value="replay"' not in page.text
+    assert f"/events/{pk}" in links(
+        operator.get("/events/evt_0", follow_redirects=True), "/events/"
+    )
+    assert "payload is gone" in words(operator.get("/records/stripe/invoice/in_evt_0"))
+
+
+def test_a_silent_source_and_a_stalled_queue_are_shown_with_their_owners(closing):
+    site = closing(Sandbox(sources={"stripe": {"provider": "stripe", "owner": "Payments"}}))
+    for day in range(3):
+        deliver(site, f"evt_{day}")
+        site.advance(3600)
+        for number in range(10 if day < 2 else 0):
+            deliver(site, f"evt_{day}_{number}")
+        site.advance(23 * 3600 if day < 2 else 3 * 3600)
+    with site.app.app_context():
+        watch.check(site.settings, clock.now())
+    viewer = access.signed_in(site, "viewer")
+
+    overview = words(viewer.get("/"))
+
+    assert re.search("Nothing is arriving from stripe .*? events. Payments", overview)
+    assert re.search("Events are waiting for a worker .*? the engineer on call", overview)
+    assert re.search(
+        "Silent Nothing is arriving.*Secret 1 is in use", words(viewer.get("/sources"))
+    )

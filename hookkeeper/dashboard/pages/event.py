@@ -14,6 +14,7 @@ from hookkeeper.dashboard.wording import ACTIONS
 from hookkeeper.errors import UserError
 from hookkeeper.operations import payloads, superseded
 from hookkeeper.operations.events import act
+from hookkeeper.processing.event import Record
 from hookkeeper.store import audit, causes, event_lists, events, history, lanes, records
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.history import History
@@ -74,12 +75,13 @@ def _page(row: EventRow, *, revealed: bool) -> str:
     past = history.of(row.id)
     effects = history.effects_of([row.id]).get(row.id, [])
     key = RecordKey(row.source, row.object_type or "", row.object_id or "")
+    record = records.read([key]).get(key)
     unplayable = stored.body is None or row.cause == UNUSABLE
     text = (stored.body or b"")[: tree.MAX_TEXT].decode(errors="replace")
     return render_template(
         "events/show.html",
         event=row,
-        veil=Veil(event and event.payload, lifted=revealed),
+        veil=Veil(event and event.payload, record and Record.of(record).data, lifted=revealed),
         erased=stored.body is None,
         readable=event is not None,
         raw=clean(text, tree.MAX_TEXT) if revealed else None,
@@ -93,7 +95,7 @@ def _page(row: EventRow, *, revealed: bool) -> str:
         effects=effects,
         doers=event_lists.rows(note.done_by for note in effects if note.done_by),
         cause=causes.named([row.cause]).get(row.cause),
-        record=records.read([key]).get(key),
+        record=record,
         superseded=bool(superseded.among([row])),
         at_provider=provider_links.page_of(row.source, "event", row.event_id, row.account),
         neighbours=event_lists.neighbours(row),

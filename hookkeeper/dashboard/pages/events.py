@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from flask import Blueprint, Response, render_template, request
+from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from hookkeeper.dashboard import forms, listing, provider_links
@@ -66,6 +66,12 @@ def live() -> str:
     return render_template(
         "events/live.html", counts=events.counts(), arrived=arrived, listing=listing.of_page(page)
     )
+
+
+@blueprint.get("/events/<event_id>")
+@requires("viewer")
+def by_providers_id(event_id: str) -> ResponseReturnValue:
+    return redirect(url_for(".index", q=event_id))
 
 
 @blueprint.get("/events/export")

@@ -25,6 +25,14 @@ on("click", "[data-ticks] [data-key]", (button) => {
   if (box && !button.form.querySelector("[name=pk]:checked")) box.click();
 });
 
+// A row opens from anywhere in it, unless its text is being selected.
+on("click", "tr[data-row]", (row, event) => {
+  const link = row.querySelector("a.title");
+  if (!link || event.target.closest("a, button, input, .tick") || !getSelection().isCollapsed) return;
+  if (event.ctrlKey || event.metaKey) open(link.href);
+  else link.click();
+});
+
 // A shared link needs the zone only if it has times.
 on("formdata", "form:has([data-needs])", (form, { formData }) => {
   const field = form.querySelector("[data-needs]");
