@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hookkeeper.dashboard.templating import iso, local
 
@@ -30,7 +30,7 @@ def chart(
     values: Sequence[float],
     starts: range,
     say: Callable[[float], str],
-    link: Callable[[dict[str, str]], str],
+    link: Callable[[dict[str, Any]], str],
 ) -> Chart:
     """`link` gets a bar's period, as `from` and `to`."""
     top = _round_above(max(values))

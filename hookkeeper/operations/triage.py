@@ -11,6 +11,7 @@ from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.events import act
 from hookkeeper.settings import current_settings
 from hookkeeper.store import audit, causes, vitals
+from hookkeeper.store.counters import Group
 from hookkeeper.store.database import transaction
 from hookkeeper.store.states import DEAD, RETRYING
 from hookkeeper.store.tables.desk import BulkRun, Cause
@@ -41,7 +42,7 @@ class FailureGroup:
 
 def groups(also: Iterable[str] = ()) -> list[FailureGroup]:
     """Return the groups that have failing events and those named, the most urgent first."""
-    counts = defaultdict(list, {id: [] for id in also})
+    counts: defaultdict[str, list[tuple[Group, int]]] = defaultdict(list, {id: [] for id in also})
     for group, count in vitals.groups().items():
         if group.state in FAILING:
             counts[group.cause].append((group, count))

@@ -34,7 +34,14 @@ def everything(read: Callable[[int, int | None], Slice[Row]]) -> Iterator[Row]:
 
 
 def records(
-    limit: int, before: int | None, *, q: str = "", source: str = "", type: str = "", tied: str = ""
+    limit: int,
+    before: int | None,
+    /,
+    *,
+    q: str = "",
+    source: str = "",
+    type: str = "",
+    tied: str = "",
 ) -> Slice[Record]:
     """The rows come without their data."""
     ties = [Record.rivals.is_not(None)] if tied else []
@@ -49,7 +56,7 @@ def records(
     )
 
 
-def ledger(limit: int, before: int | None, *, q: str = "", **equal: str) -> Slice[LedgerEntry]:
+def ledger(limit: int, before: int | None, /, *, q: str = "", **equal: str) -> Slice[LedgerEntry]:
     indexed = _equal(LedgerEntry, reference=q)
     return _slice(LedgerEntry, indexed, _equal(LedgerEntry, **equal), limit, before)
 
@@ -63,6 +70,7 @@ def ledger_choices() -> dict[str, list[str]]:
 def audit(
     limit: int,
     before: int | None,
+    /,
     *,
     q: str = "",
     target: str = "",
