@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from hookkeeper.dashboard import tree
 from hookkeeper.dashboard.veil import Veil
-from hookkeeper.operations import payloads
+from hookkeeper.operations import payloads, superseded
 from hookkeeper.operations.event_filter import LOOK_AT
-from hookkeeper.processing.event import Event
+from hookkeeper.processing.records import state_of
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.browsing import Slice
 from hookkeeper.store.event_lists import START, EventRow
@@ -40,19 +40,25 @@ def of(record: RecordState, veil: Veil, limit: int, before: int | None) -> Slice
 
 def _versions(rows: Sequence[EventRow], record: RecordState, veil: Veil) -> list[Version]:
     """Compare each state with the one before it in the provider's order, not that of arrival."""
-    states = {e.id: _state(e, veil) for e in payloads.read([r.id for r in rows if r.state != HELD])}
-
-    def order(row: EventRow) -> tuple[Any, ...]:
-        rank = states[row.id][0] if row.id in states else (0, True)
-        return (row.created_at or row.received_at, *rank, row.id == record.event_pk, row.id)
+    states, fields = {}, {}
+    for event in payloads.read([row.id for row in rows if row.state != HELD]):
+        if event.snapshot and event.snapshot.data:
+            states[event.id] = state_of(event.source, event.snapshot)._replace(data=b"{}")
+            fields[event.id] = _fields(event.snapshot.data, veil)
+    order = superseded.order_of(record.source) if states else None
+    newer = {
+        pk: sum(order.is_stale(state, other) for other in states.values() if order)
+        for pk, state in states.items()
+    }
 
     versions: list[Version] = []
     earlier = None
-    for row in sorted(rows, key=order):
-        fields = states[row.id][1] if row.id in states else None
-        changes = _changes(earlier, fields) if earlier and fields else None
-        versions.append(Version(row, changes, bool(fields)))
-        earlier = fields or earlier
+    for row in sorted(rows, key=lambda r: (r.created_at or 0, -newer.get(r.id, 0), r.id)):
+        now = fields.get(row.id)
+        versions.append(
+            Version(row, _changes(earlier, now) if earlier and now else None, bool(now))
+        )
+        earlier = now or earlier
     return versions
 
 
@@ -60,13 +66,10 @@ _Fields = dict[str, tuple[Any, Any]]
 """By path, each value as it is and as it is shown."""
 
 
-def _state(event: Event, veil: Veil) -> tuple[tuple[int, bool], _Fields | None]:
-    if (snapshot := event.snapshot) is None or not snapshot.data:
-        return (0, True), None
-    data, _ = tree.shortened(snapshot.data)
+def _fields(data: dict[str, Any], veil: Veil) -> _Fields:
+    data, _ = tree.shortened(data)
     pairs = zip(tree.leaves(data), tree.leaves(veil.data(data)), strict=True)
-    fields = {path: (value, shown) for (_, value), (path, shown) in pairs}
-    return (snapshot.version or 0, not snapshot.created), fields
+    return {path: (value, shown) for (_, value), (path, shown) in pairs}
 
 
 def _changes(old: _Fields, new: _Fields) -> list[tuple[str, Any, Any]]:

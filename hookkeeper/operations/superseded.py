@@ -11,6 +11,12 @@ from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.records import RecordKey
 
 
+def order_of(source: str) -> Order:
+    """A lifecycle that handlers declare is unknown here: ties that only it settles stay ties."""
+    sender = current_settings().sources[source].sender
+    return Order(sender.lifecycles, sender.volatile_fields)
+
+
 def among(rows: Sequence[EventRow]) -> set[int]:
     keys = {
         row.id: RecordKey(row.source, row.object_type, row.object_id)
@@ -21,11 +27,7 @@ def among(rows: Sequence[EventRow]) -> set[int]:
     found = {pk for pk, key in keys.items() if key.object_id in undone}
     newest = records.read(keys.values())
     overtaken = [pk for pk, key in keys.items() if key in newest and newest[key].event_pk != pk]
-    # A lifecycle that handlers declare is unknown here: ties that only it settles do not count.
-    orders = {
-        name: Order(source.sender.lifecycles, source.sender.volatile_fields)
-        for name, source in current_settings().sources.items()
-    }
+    orders = {name: order_of(name) for name in current_settings().sources}
     for event in payloads.read(overtaken):
         record = newest[keys[event.id]]
         if event.snapshot and orders[event.source].is_stale(

@@ -199,7 +199,7 @@ def test_free_text_makes_only_so_many_groups(shop):
 def test_a_records_page_shows_changes_in_the_providers_order_and_flags_ties(shop):
     now = int(clock.now())
     shop.send("evt_2", "invoice.voided", of={"id": "in_1"}, status="void", created=now)
-    shop.send("evt_1", "invoice.finalized", of={"id": "in_1"}, status="open", created=now - 5)
+    shop.send("evt_1", "invoice.finalized", of={"id": "in_1"}, status="open", created=now)
     for number in (3, 4):
         shop.send(f"evt_{number}", "price.updated", of={"id": "p/1"}, amount=number, created=now)
     shop.sandbox.drain()

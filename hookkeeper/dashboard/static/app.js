@@ -14,6 +14,10 @@ function remember(name, value) {
 }
 remember("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
 
+// On a phone the navigation scrolls sideways.
+const place = document.querySelector(".sidebar [aria-current]");
+if (place) place.parentElement.scrollLeft = place.offsetLeft - innerWidth / 2;
+
 let toastTimer;
 function toast(message, seconds = 2) {
   const element = document.querySelector(".toast");
