@@ -29,7 +29,7 @@ def beat(settings: Settings, now: float) -> None:
 
 @dataclass
 class DatabaseWatch:
-    """Remembers in this process, so each machine reports an outage once."""
+    """Remembers in this process, so each running command reports an outage once."""
 
     down_since: float | None = None
     told: set[str] = field(default_factory=set)
@@ -49,12 +49,12 @@ class DatabaseWatch:
         else:
             title, detail = f"Cleared: {_TITLE}", "Deliveries are stored again."
             self.told -= self._tell(self.told, title, detail, "success", settings)
-            self.down_since = self.down_since if self.told else None
+            self.down_since = None
 
     def _tell(self, urls: set[str], title: str, text: str, tone: str, config: Settings) -> set[str]:
         """Return the URLs that took it."""
         body = f"{text}\nOwner: {config.alerts.owner}\n{outbox.link(config, '/readyz')}"
-        message = Message(title, body, tone, f"database-down-{self.down_since or 0:.0f}")
+        message = Message(title, body, tone, "database-down")
         return {url for url in urls if channels.send(url, message)}
 
 

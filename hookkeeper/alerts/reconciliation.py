@@ -39,11 +39,12 @@ def _latest_run(source: Source, settings: Settings, now: float) -> Iterator[Cond
     if run and run.status != runs.COMPLETE:
         # A run reads as partial from its start, so one that is going well is given time.
         going_well = run.finished_at is None and not run.problem
+        outcome = "failed" if run.status == runs.FAILED else "is partial"
         yield Condition(
             "reconciliation-partial",
             name,
             f"Reconciliation of {name} did not see everything",
-            f"The run of {run.day} {'has not finished' if going_well else f'is {run.status}'}.",
+            f"The run of {run.day} {'has not finished' if going_well else outcome}.",
             _PATH,
             source.owner,
             after=6 * HOUR if going_well else 0,

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import click
 
 from hookkeeper.cli._copies import copying, counted
@@ -18,12 +20,14 @@ def command(url: str) -> None:
 
     with opened_app() as app, copying("move") as show:
         path = app.config["SETTINGS"].path
-        try:
+        target = ""
+        with suppress(UserError):
             target = settings.parse({"database_url": url}, path).database_url
-        except UserError as error:
-            raise UserError(str(error).replace(f"{path}: database_url", "URL")) from None
         if not target.startswith("postgresql"):
-            raise UserError("URL: must look like postgresql://USER:PASSWORD@HOST/NAME")
+            raise UserError(
+                "URL must look like postgresql://USER:PASSWORD@HOST/NAME, "
+                "or be an env:NAME or file:PATH that holds one."
+            )
         counts = move_to_postgres(target, actor(), show)
     click.echo(f"Moved, and compared row by row: {counted(counts)}.")
     click.echo(f"Set database_url in {path} to the new database, then start Hookkeeper.")

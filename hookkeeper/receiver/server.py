@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, ClassVar
 
 import uvicorn
@@ -108,8 +109,13 @@ def _keeping_private(front: Any, host: str, port: int) -> Any:
 
 
 class _Master(Arbiter):  # type: ignore[misc]
+    """A terminal signals the whole group, but acting on that is the supervisor's job."""
+
     def handle_hup(self) -> None:
-        """Reloading is the supervisor's job, even when the signal went to the whole group."""
+        pass
+
+    def handle_int(self) -> None:
+        pass
 
 
 class _Logger(Logger):  # type: ignore[misc]
@@ -119,6 +125,10 @@ class _Logger(Logger):  # type: ignore[misc]
 
 
 class _DrainingServer(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if sig != signal.SIGINT:
+            super().handle_exit(sig, frame)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Leave new connections to our successor, and let each open one have a last request.
 
@@ -149,7 +159,8 @@ class Worker(UvicornWorker):  # type: ignore[misc]
 
     def init_signals(self) -> None:
         super().init_signals()
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        for number in (signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, signal.SIG_IGN)
 
     async def _serve(self) -> None:
         self.config.app = self.wsgi

@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import count as numbers
 
 import httpx
+import pytest
 from sqlalchemy import text
 
 from hookkeeper.store.database import db, transaction
@@ -20,6 +21,9 @@ from hookkeeper import handler
 def fulfil(event, ctx):
     ctx.ledger.post(event.object["id"], event.object["amount_paid"], event.object["currency"])
 """
+
+on_sqlite_only = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+"""For a test whose SQL another test runs on PostgreSQL."""
 
 
 def execute(site, statement, **parameters):

@@ -12,7 +12,7 @@ from hookkeeper.reconcile import requests
 from hookkeeper.store import alerts, copying, diffs, runs, sql
 from hookkeeper.store.database import on_sqlite, transaction
 from hookkeeper.testing import Sandbox, sign
-from tests.ops.support import DAY, execute
+from tests.ops.support import DAY, execute, on_sqlite_only
 from tests.support.destination import Application
 from tests.support.events import paid
 
@@ -46,6 +46,7 @@ def test_events_that_wait_too_long(sandbox):
     assert (title, detail.endswith("It is paused.")) == ("Events are waiting for fulfil", True)
 
 
+@on_sqlite_only
 def test_an_old_event_that_is_replayed_or_awaits_a_retry_is_no_backlog(make_sandbox):
     sandbox = make_sandbox(retry_delays=[10 * DAY])
     failing_on_zero(sandbox)
@@ -91,6 +92,7 @@ def test_a_rising_failure_rate_for_one_type(sandbox):
 
 
 @pytest.mark.parametrize(("accepted", "quiet_up_to"), [(1, 19), (0, 4)])
+@on_sqlite_only
 def test_a_spike_of_rejections_or_nothing_but_rejections(sandbox, accepted, quiet_up_to):
     def forge():
         assert sandbox.app.test_client().post("/hooks/stripe", data="{}").status_code in (400, 401)
@@ -107,6 +109,7 @@ def test_a_spike_of_rejections_or_nothing_but_rejections(sandbox, accepted, quie
 
 
 @pytest.mark.parametrize(("late_by", "drifting"), [(330, True), (DAY, False)])
+@on_sqlite_only
 def test_refusals_near_the_edge_of_the_time_window(sandbox, late_by, drifting):
     request = sign(sandbox.settings.sources["stripe"], paid(1))
     sandbox.advance(late_by)
@@ -153,6 +156,7 @@ def test_silence_is_judged_by_the_sources_own_history(make_sandbox):
     assert not silent_at("2027-03-01T11:00+01:00", "2027-03-01T15:00+01:00")  # No history.
 
 
+@on_sqlite_only
 def test_an_open_circuit(make_sandbox, closing):
     shop = closing(Application())
     shop.answer = lambda received: 503

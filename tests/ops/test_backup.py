@@ -10,7 +10,7 @@ from hookkeeper.operations.moving import move_to_postgres
 from hookkeeper.store import copying, lanes, schema, tasks
 from hookkeeper.store.database import db, transaction
 from hookkeeper.testing import Sandbox
-from tests.ops.support import count, execute
+from tests.ops.support import count, execute, on_sqlite_only
 from tests.support import access
 from tests.support.events import paid
 
@@ -82,6 +82,7 @@ def test_a_backup_of_either_database_restores_into_either(
         assert tasks.submit("bulk", {}) == 3  # Not the id of the row that was deleted.
 
 
+@on_sqlite_only
 def test_a_restored_installation_runs_no_step_until_it_is_resumed(sandbox, backup):
     ran = []
     sandbox.handler("stripe", "invoice.paid", name="never-seen")(lambda e, ctx: ran.append(e))
@@ -97,6 +98,7 @@ def test_a_restored_installation_runs_no_step_until_it_is_resumed(sandbox, backu
     assert [event.event_id for event in ran] == ["evt_4", "evt_5"]
 
 
+@on_sqlite_only
 def test_nothing_is_overwritten(sandbox, backup):
     sandbox.send("stripe", paid(9))
     content = backup.read_bytes()

@@ -15,7 +15,7 @@ from hookkeeper import settings
 from hookkeeper.demo.servers import Server
 from hookkeeper.settings.alerts import KINDS
 from hookkeeper.testing import SECRET, sign
-from tests.ops.support import count
+from tests.ops.support import count, on_sqlite_only
 from tests.support import access
 from tests.support.events import paid
 from tests.support.installation import eventually
@@ -126,6 +126,7 @@ def test_the_compose_file_gives_its_configuration_all_that_it_needs(monkeypatch)
     assert loaded.redis_url
 
 
+@on_sqlite_only
 def test_the_prometheus_rules_use_metrics_that_exist(sandbox):
     rules = (DEPLOY / "prometheus/rules.yml").read_text()
     exposed = access.api(sandbox).get("/metrics").text

@@ -11,7 +11,7 @@ from hookkeeper.operations.events import act
 from hookkeeper.store import audit, copying, diffs, erasures, personal, schema, soundness, tasks
 from hookkeeper.store.database import on_sqlite, transaction
 from hookkeeper.testing import stripe_event
-from tests.ops.support import count, execute
+from tests.ops.support import count, execute, on_sqlite_only
 
 EMAIL, NAME = "o'neil+12@example.com", "Name Of Customer Twelve"
 
@@ -117,6 +117,7 @@ def test_what_would_match_other_people_is_refused(typed):
         erase.preview([typed], quietly)
 
 
+@on_sqlite_only
 def test_an_event_that_a_handler_is_running_is_reported_and_not_pulled_away(sandbox, monkeypatch):
     monkeypatch.setattr(erase, "_WAIT_SECONDS", 0)
     left = []

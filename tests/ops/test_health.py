@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from hookkeeper.receiver import health
 from hookkeeper.store import sql
 from hookkeeper.store.database import on_sqlite, transaction
-from tests.ops.support import count, execute
+from tests.ops.support import count, execute, on_sqlite_only
 from tests.support import access
 from tests.support.events import paid
 from tests.support.installation import eventually
@@ -76,6 +76,7 @@ def test_metrics_count_what_happened(sandbox):
     assert metrics["processes", "worker"] == 0
 
 
+@on_sqlite_only
 def test_no_sender_can_add_a_label_value(sandbox):
     before = scrape(sandbox).keys()
 

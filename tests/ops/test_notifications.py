@@ -7,7 +7,7 @@ from hookkeeper.alerts import channels, lifeline, outbox, watch
 from hookkeeper.alerts.condition import Condition
 from hookkeeper.store import alerts
 from hookkeeper.store.database import transaction
-from tests.ops.support import execute
+from tests.ops.support import execute, on_sqlite_only
 from tests.support import access
 from tests.support.installation import eventually
 
@@ -99,6 +99,7 @@ def test_two_machines_that_find_the_same_message_send_it_once(
     assert channel.titles == [TROUBLE.title]
 
 
+@on_sqlite_only
 def test_a_check_that_breaks_neither_clears_its_alert_nor_silences_the_others(
     sandbox, conditions, monkeypatch
 ):
@@ -113,6 +114,7 @@ def test_a_check_that_breaks_neither_clears_its_alert_nor_silences_the_others(
         assert [alert.title for alert in alerts.firing()] == ["Another", TROUBLE.title]
 
 
+@on_sqlite_only
 def test_the_daily_summary_goes_out_but_pages_nobody(make_sandbox, channel):
     sandbox = make_sandbox(alerts={"notify": ["pagerduty://key@token", channel.apprise_url]})
 
@@ -136,6 +138,7 @@ def test_pagerduty_resolves_the_incident_that_an_alert_opened(channel, monkeypat
     ]
 
 
+@on_sqlite_only
 def test_a_database_that_refuses_writes_is_reported_without_it(make_sandbox, channel):
     sandbox = make_sandbox(alerts={"notify": [channel.apprise_url]})
     database = lifeline.DatabaseWatch()

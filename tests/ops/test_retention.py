@@ -2,7 +2,7 @@ from hookkeeper import PermanentError, clock
 from hookkeeper.operations import retention
 from hookkeeper.store import copying
 from hookkeeper.testing import stripe_event
-from tests.ops.support import DAY, count, execute
+from tests.ops.support import DAY, count, execute, on_sqlite_only
 from tests.support import access
 from tests.support.events import paid
 
@@ -61,6 +61,7 @@ def test_finished_events_lose_their_payload_and_the_others_keep_it(make_sandbox)
     assert (count(sandbox, "duplicates"), len(sandbox.ledger()), len(receipts)) == (1, 2, 2)
 
 
+@on_sqlite_only
 def test_each_source_has_its_own_retention(make_sandbox):
     stripe = {"provider": "stripe"}
     sources = {"short": stripe | {"retention_days": 7}, "long": stripe | {"retention_days": 365}}
@@ -93,6 +94,7 @@ def test_an_event_that_is_replayed_during_a_pass_keeps_its_payload(sandbox, monk
     assert with_payload(sandbox) == {"evt_1"}
 
 
+@on_sqlite_only
 def test_a_pass_runs_once_a_day_unless_it_was_cut_short(sandbox):
     with sandbox.app.app_context():
         next(retention.prune_daily(sandbox.settings, clock.now()))

@@ -55,7 +55,7 @@ def test_a_reload_takes_new_secrets_and_handlers_and_refuses_no_delivery(install
     assert site.stop() == [0]
 
 
-def test_sigterm_finishes_what_was_started_and_exits_0(install, setup, tmp_path):
+def test_sigterm_or_ctrl_c_finishes_what_was_started_and_exits_0(install, setup, tmp_path):
     site = install(handlers=LEDGER + SLOW, workers=2, **setup)
     server = site.start()
     site.send("stripe", stripe_event("invoice.voided", {"id": "in_slow"}, id="evt_slow"))
@@ -63,13 +63,18 @@ def test_sigterm_finishes_what_was_started_and_exits_0(install, setup, tmp_path)
 
     with Traffic(site) as traffic:
         traffic.wait_for(50)
-        server.terminate()
+        if setup:
+            server.terminate()
+        else:
+            for process in [*server.children(recursive=True), server]:
+                process.send_signal(signal.SIGINT)
         # The port closes at once, although a handler is still at work.
         eventually(lambda: "ConnectError" in traffic.statuses)
     (tmp_path / "go-on").touch()
 
     assert server.wait(60) == 0
     assert site.state("evt_slow") == "done"
+    assert "gunicorn" not in site.output
     stored = {event_id for (event_id,) in site.query("SELECT event_id FROM events")}
     assert stored == traffic.accepted | {"evt_slow"}
     assert count(site, "steps WHERE state = 'processing'") == count(site, "processes") == 0
