@@ -16,7 +16,7 @@ from hookkeeper.app import create_app
 from hookkeeper.jobs.drain import drain
 from hookkeeper.operations.events import Action, act
 from hookkeeper.processing.event import Record
-from hookkeeper.processing.registry import DECLARED, Declarations, Registry
+from hookkeeper.processing.registry import DECLARED, Registry, import_handlers
 from hookkeeper.providers import Request
 from hookkeeper.store import lanes, ledger, records, schema
 from hookkeeper.store.database import db
@@ -79,9 +79,8 @@ class Sandbox:
         sources = config.pop("sources", {"stripe": {"provider": "stripe"}})
         config["sources"] = {name: {"secrets": [SECRET]} | keys for name, keys in sources.items()}
         self.settings = settings.parse(config, Path(self._folder.name, "hookkeeper.toml"))
-        Registry.load(self.settings)
-        imported = DECLARED if self.settings.handlers else Declarations()
-        self._declared = imported.copy()
+        import_handlers(self.settings)
+        self._declared = DECLARED.of(self.settings.handlers, self.settings.sources)
         self.handler = self._declared.handler
         """Like `hookkeeper.handler`, for this sandbox only."""
         self.lifecycle = self._declared.lifecycle

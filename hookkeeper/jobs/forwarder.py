@@ -21,6 +21,7 @@ from hookkeeper.settings import Destination
 from hookkeeper.store import events, lanes, records, steps
 from hookkeeper.store.database import transaction
 from hookkeeper.store.events import Stored
+from hookkeeper.store.lanes import LaneState
 from hookkeeper.store.records import RecordKey, RecordState
 from hookkeeper.store.steps import Claim
 
@@ -127,10 +128,7 @@ class Forwarder:
             now, lane = clock.now(), lanes.states()[name]
             running = sum(step == name for step, _worker in steps.running())
             allowed = throttle.allowance(destination, lane, running, now)
-            oldest_per_object: dict[int, int] = {}
-            for step in steps.due(name, now, allowed):
-                oldest_per_object.setdefault(step.mutex, step.event_pk)
-            chosen = list(oldest_per_object.values())
+            chosen = _choose(lane, allowed, now)
             claims = steps.claim(
                 changing, name, chosen, self._id, now + self._settings.lease_seconds
             )
@@ -140,3 +138,13 @@ class Forwarder:
             ):
                 lanes.save(after)
         return claims
+
+
+def _choose(lane: LaneState, allowed: int, now: float) -> list[int]:
+    if allowed and lane.open_until and lane.failures % 2 == 0:
+        # Every other probe is a new event, in case the old ones are what the destination rejects.
+        return sorted(step.event_pk for step in steps.due(lane.name, now, 100, newest=True))[-1:]
+    oldest_per_object: dict[int, int] = {}
+    for step in steps.due(lane.name, now, allowed):
+        oldest_per_object.setdefault(step.mutex, step.event_pk)
+    return list(oldest_per_object.values())

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from threading import Event, Thread
 
 from flask import Flask
-from sqlalchemy.exc import OperationalError
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from hookkeeper import logs
 from hookkeeper.store.database import db
@@ -51,13 +49,3 @@ def every(seconds: float, app: Flask, work: Callable[[], object]) -> None:
             time.sleep(seconds)
 
     Thread(target=repeat, daemon=True).start()
-
-
-def persist(commit: Callable[[], object]) -> None:
-    """Ride out a short outage, since losing a result means running its step again."""
-    Retrying(
-        retry=retry_if_exception_type(OperationalError),
-        wait=wait_exponential(0.05, max=1),
-        stop=stop_after_delay(20),
-        reraise=True,
-    )(commit)

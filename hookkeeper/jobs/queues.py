@@ -1,12 +1,14 @@
 """RQ. A job means "work through what is due", so losing one loses nothing."""
 
 from collections.abc import Callable
-from threading import Event
+from threading import Event, Thread
 from typing import Any
 
 from redis import Redis
 from rq import Queue, SimpleWorker
+from rq.exceptions import StopRequested
 from rq.serializers import JSONSerializer
+from rq.worker import WorkerStatus
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import keep_working
@@ -34,8 +36,12 @@ def serve_queue(settings: Settings, name: str, work: Callable[[], bool], stoppin
 
 
 class _Worker(SimpleWorker):
-    def handle_warm_shutdown_request(self) -> None:
-        _this_worker[0][1].set()
+    def request_stop(self, signum: Any, frame: Any) -> None:
+        """RQ's own writes to Redis here, and any error would surface inside the running handler."""
+        self._stop_requested = True
+        Thread(target=_this_worker[0][1].set).start()
+        if self.get_state() != WorkerStatus.BUSY:
+            raise StopRequested
 
     # RQ's remote commands are not used, and stopping their thread can hang an exit for a minute.
     def subscribe(self) -> None:

@@ -8,9 +8,9 @@ from sqlalchemy.exc import OperationalError
 
 from hookkeeper import clock, logs
 from hookkeeper.errors import UserError
-from hookkeeper.jobs.loop import persist, survive
+from hookkeeper.jobs.loop import survive
 from hookkeeper.store import tasks
-from hookkeeper.store.database import db, transaction
+from hookkeeper.store.database import db, persist, transaction
 from hookkeeper.store.tasks import RunningTask, TaskStopped
 
 KINDS = {

@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 
 from hookkeeper import clock
-from hookkeeper.jobs.loop import persist
 from hookkeeper.processing import rescuer
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.event import Event
@@ -19,11 +18,12 @@ from hookkeeper.processing.registry import Handler
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
 from hookkeeper.processing.settling import settle
 from hookkeeper.store import lanes, steps
-from hookkeeper.store.database import transaction
+from hookkeeper.store.database import persist, transaction
 from hookkeeper.store.events import Changing
 from hookkeeper.store.states import FETCH_PREFIX
 
 LARGEST_BATCH = 256
+SLOW_SECONDS = 1
 
 
 def worker_id() -> str:
@@ -51,14 +51,15 @@ class Worker:
         self._step_seconds: dict[str, float] = {}
         self._spent: dict[str, float] = {}
         self._floor = 0.0
+        self._due: set[str] = set()
 
     def work(self) -> bool:
         """Do one batch in the lane that has had the least time. Return False if there was none."""
-        due = lanes.due(clock.now()) & {lanes.INBOX, *self._handlers}
+        self._due = due = lanes.due(clock.now()) & {lanes.INBOX, *self._handlers}
         # The floor stops a lane from saving up time while it is idle.
         for spent, lane in sorted((max(self._spent.get(n, 0), self._floor), n) for n in due):
             started = time.monotonic()
-            if self._take_up(due) if lane == lanes.INBOX else self._take_turn(lane):
+            if self._take_up() if lane == lanes.INBOX else self._take_turn(lane):
                 self._floor, self._spent[lane] = spent, spent + time.monotonic() - started
                 return True
         return False
@@ -67,14 +68,16 @@ class Worker:
         rescuer.rescue(self._settings, clock.now())
         rescuer.close_orphans(self.step_names, self._settings, clock.now())
 
-    def _take_up(self, backlogged: set[str]) -> bool:
+    def _take_up(self) -> bool:
         """A quick handler with no backlog gets the new events at once, saving a commit."""
         batch = None
         try:
             with self._intake.taking_up() as taken:
                 if taken is None:
                     return False
-                if quick := [name for name in taken.lanes - backlogged if not self._is_slow(name)]:
+                if quick := [
+                    n for n in taken.lanes - self._due if not self._is_slow(n, BATCH_SECONDS)
+                ]:
                     batch = self._claim(min(quick), taken.changing, taken.events)
         except TakeUpFailed:
             return True
@@ -113,17 +116,19 @@ class Worker:
         persist(lambda: settle(batch.outcomes, self._settings, batch.postings))
 
     def _may_run(self, name: str) -> bool:
-        """Slow handlers leave one of a supervisor's workers free for everything else."""
+        """Slow handlers leave one of a supervisor's workers free, and share the others."""
         if not self._is_slow(name):
             return True
         team = self._id.rpartition("/")[0] + "/"
-        busy = {
-            (lane, worker)
-            for lane, worker in steps.running()
-            if worker.startswith(team) and lane in self._handlers and self._is_slow(lane)
-        }
-        untried = name not in self._step_seconds and all(lane != name for lane, _ in busy)
-        return untried or len(busy) < max(1, self._settings.workers - 1)
+        running = {(lane, worker) for lane, worker in steps.running() if worker.startswith(team)}
+        busy = [lane for lane, _ in running if lane in self._handlers and self._is_slow(lane)]
+        free = max(1, self._settings.workers - 1) - len(busy)
+        if name not in busy:
+            return free > 0 or name not in self._step_seconds
+        # Time spent is forgotten when a handler's time limit ends the process, but this is not.
+        others_wait = any(self._is_slow(lane) for lane in self._due - {lanes.INBOX, *busy})
+        return free > others_wait
 
-    def _is_slow(self, name: str) -> bool:
-        return self._step_seconds.get(name, BATCH_SECONDS) >= BATCH_SECONDS
+    def _is_slow(self, name: str, seconds: float = SLOW_SECONDS) -> bool:
+        """A handler counts as slow until this worker has seen otherwise."""
+        return self._step_seconds.get(name, seconds) >= seconds

@@ -1,17 +1,17 @@
 """What a handler can do besides read its event."""
 
+import contextvars
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
-from flask import Flask, current_app, has_app_context
+from flask import Flask
 from sqlalchemy import Engine
 
 from hookkeeper import clock
-from hookkeeper.processing import markers, records
+from hookkeeper.processing import markers, records, user_code
 from hookkeeper.processing.event import Event, Record
 from hookkeeper.processing.fetching import Fetcher
 from hookkeeper.processing.keys import effect_key, outside_key
@@ -19,10 +19,12 @@ from hookkeeper.processing.ledger import Ledger, Postings
 from hookkeeper.processing.outcomes import Outcome
 from hookkeeper.processing.registry import Registry
 from hookkeeper.store import effects, renames
-from hookkeeper.store.database import transaction
+from hookkeeper.store.database import persist, transaction
 from hookkeeper.store.effects import EffectKey, EffectNote
 from hookkeeper.store.ledger import Entry
 from hookkeeper.store.records import RecordState
+
+KEY_WAIT_SECONDS = 1
 
 Written = TypeVar("Written")
 
@@ -38,17 +40,15 @@ class Workplace:
     app: Flask
     registry: Registry
     fetcher: Fetcher
-    original_names: dict[str, str] = field(default_factory=dict)
+    original_names: dict[str, str]
+    user_context: contextvars.Context = field(default_factory=contextvars.copy_context)
+    """Handlers keep their context variables, such as a pushed Flask context, apart from ours."""
 
     @classmethod
     def open(cls, app: Flask, registry: Registry) -> "Workplace":
         with app.app_context():
-            return cls(app, registry, Fetcher(registry), renames.original_names())
-
-    def entered(self) -> AbstractContextManager[object]:
-        """A handler may call us from its own Flask app's context, or from another thread."""
-        inside = has_app_context() and current_app.config is self.app.config
-        return nullcontext() if inside else self.app.app_context()
+            original_names = renames.original_names()
+        return cls(app, registry, Fetcher(registry), original_names)
 
     def outside_key(self, key: EffectKey) -> str:
         return outside_key(self.original_names.get(key.source, key.source), *key[1:])
@@ -65,7 +65,7 @@ class Context:
         self, place: Workplace, event: Event, outcome: Outcome, postings: Postings, timeout: float
     ) -> None:
         self._place, self._event, self._timeout = place, event, timeout
-        self._effects, self._postings = outcome.effects, postings
+        self._outcome, self._effects, self._postings = outcome, outcome.effects, postings
         self.attempt = outcome.claim.failures + 1
         self.ledger = Ledger(place.registry.settings.sources[event.source], event.id, self._post)
 
@@ -81,7 +81,7 @@ class Context:
 
     def fetch(self) -> Record:
         """Ask the provider for the object, and return its updated record."""
-        with self._place.entered():
+        with self._place.app.app_context():
             self._record = self._place.fetcher.fetch(self._event)
         return Record.of(self._record)
 
@@ -98,7 +98,7 @@ class Context:
         marker = markers.Marker(self._place.outside_key(key), *key, self._event.event_id)
         note = EffectNote("once_in", key.action, key.reference)
         if (earlier := markers.run_once(database, marker, write)) is not None:
-            with self._place.entered():
+            with self._place.app.app_context():
                 note.skipped, note.done_by = True, effects.event_pk_of(key.source, earlier)
         self._effects.append(note)
         return not note.skipped
@@ -115,6 +115,7 @@ class Context:
         if holder is None:
             result = self._act(key, act, until)
         elif holder.taken_until is not None:
+            self._outcome.wait = KEY_WAIT_SECONDS  # It waits even if the handler catches this.
             raise KeyTaken
         else:
             result, note.skipped, note.done_by = holder.result or b"null", True, holder.event_pk
@@ -123,18 +124,20 @@ class Context:
 
     def _act(self, key: EffectKey, act: Callable[[str], object], until: float) -> bytes:
         try:
-            result = _as_json(act(self._place.outside_key(key)))
+            result = _as_json(user_code.call(act, self._place.outside_key(key)))
         except BaseException:
-            with self._place.entered(), transaction():
-                effects.give_back(key, until)
+            self._commit(lambda: effects.give_back(key, until))
             raise
-        with self._place.entered(), transaction():
-            effects.complete(key, self._event.id, result)
+        self._commit(lambda: effects.complete(key, self._event.id, result))
         return result
+
+    def _commit(self, write: Callable[[], None]) -> None:
+        with self._place.app.app_context():
+            persist(transaction()(write))
 
     @cached_property
     def _record(self) -> RecordState | None:
-        with self._place.entered():
+        with self._place.app.app_context():
             return self._place.fetcher.current(self._event)
 
     def _post(self, entry: Entry, note: EffectNote) -> None:
@@ -143,7 +146,7 @@ class Context:
 
     def _after_postings(self, write: Callable[[], Written]) -> Written:
         """Commit the postings with `write`. If ours conflict, no further effect follows."""
-        with self._postings.lock, self._place.entered(), transaction():
+        with self._postings.lock, self._place.app.app_context(), transaction():
             if not (conflict := self._postings.write().get(self._event.id)):
                 return write()
         raise conflict
@@ -153,11 +156,12 @@ def _as_json(result: object) -> bytes:
     """The effect has happened, so a result that JSON cannot hold must not fail it."""
     try:
         return msgspec.json.encode(result, enc_hook=_plain)
-    except (TypeError, ValueError, RecursionError):
+    except Exception:
         return b"null"
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return dict(value)
-    return value.to_dict() if hasattr(value, "to_dict") else None
+    convert = getattr(value, "model_dump", None) or getattr(value, "to_dict", None)
+    return convert() if convert else None

@@ -51,6 +51,10 @@ class Event:
         return self.snapshot and self.snapshot.data
 
     @property
+    def api_version(self) -> str | None:
+        return self._sender.identify(self.payload, self.headers, self.body).api_version
+
+    @property
     def received_at(self) -> datetime:
         return clock.as_datetime(self.stored.received_at)
 

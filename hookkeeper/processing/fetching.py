@@ -32,8 +32,14 @@ class Fetcher:
             raise PermanentError(f"Fetching needs an api_key in [sources.{event.source}].")
         if event.snapshot is None or not api.can_fetch(event.snapshot):
             raise PermanentError("This event names no object that the provider's API serves.")
+        record = self._ask(api, event, event.snapshot)
+        # An event that arrived during the request can tie with the answer.
+        return self._ask(api, event, event.snapshot) if record.rivals else record
+
+    def _ask(self, api: "Api", event: Event, wanted: Snapshot) -> RecordState:
         started = clock.now()
-        state = records.state_of(event.source, api.fetch(event.snapshot), fetched_at=started)
+        found = api.fetch(wanted, event.api_version)
+        state = records.state_of(event.source, found, fetched_at=started)
         with transaction():
             return records.apply([state], self._registry.orders)[state.key]
 

@@ -18,7 +18,7 @@ from hookkeeper.processing.fetching import Fetcher, is_unsure
 from hookkeeper.processing.registry import Registry
 from hookkeeper.processing.terms import terms_of
 from hookkeeper.store import backlog, causes, events, lanes, steps, terms
-from hookkeeper.store.database import skipping_locked, transaction
+from hookkeeper.store.database import if_free, transaction
 from hookkeeper.store.events import Changing, Locked, Move, Stored
 from hookkeeper.store.records import RecordState
 from hookkeeper.store.states import (
@@ -74,7 +74,8 @@ class Intake:
         """The block runs in the same transaction, with the lanes' turn, to claim new steps."""
         event_pks: list[int] = []
         try:
-            with skipping_locked("inbox") as mine:
+            # One batch at a time, so that steps are created in the order of arrival.
+            with if_free("inbox") as mine:
                 if mine and (event_pks := backlog.oldest(1 if self._suspects else BATCH)):
                     yield from self._take(event_pks)
                 else:

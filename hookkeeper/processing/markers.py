@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 from sqlalchemy import (
     Column,
@@ -18,6 +19,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.schema import CreateTable
 
 from hookkeeper.errors import PermanentError
+from hookkeeper.processing import user_code
 
 
 class Marker(NamedTuple):
@@ -35,7 +37,8 @@ TABLE = Table(
     *(Column(name, String(255), nullable=False) for name in Marker._fields[1:]),
 )
 _MARKED_BY = select(TABLE.c.event_id).filter_by(effect_key=bindparam("effect_key"))
-_prepared: set[Engine | str] = set()
+_prepared: WeakSet[object] = WeakSet()
+"""Engines and Django connections whose database has the table. It keeps none of them alive."""
 
 
 def run_once(database: Engine | str, marker: Marker, write: Callable[[Any], object]) -> str | None:
@@ -59,7 +62,7 @@ def run_once(database: Engine | str, marker: Marker, write: Callable[[Any], obje
         except IntegrityError:
             connection.rollback()
             return str(connection.execute(_MARKED_BY, marker._asdict()).scalar_one())
-        write(connection)
+        user_code.call(write, connection)
         # PostgreSQL turns the commit into a silent rollback if `write` swallowed an error.
         connection.execute(_MARKED_BY, marker._asdict()).one()
         connection.commit()
@@ -81,12 +84,10 @@ def _in_django(alias: str, marker: Marker, write: Callable[[Any], object]) -> st
     connection = db.connections[alias]
     if connection.in_atomic_block:
         raise PermanentError("once_in must commit, so it cannot run inside transaction.atomic().")
-    if connection.errors_occurred:
-        connection.close_if_unusable_or_obsolete()  # Django does this only between requests.
     with connection.cursor() as cursor:
-        if alias not in _prepared:
+        if connection not in _prepared:
             _create_table(
-                alias,
+                connection,
                 lambda: TABLE.name in connection.introspection.table_names(),
                 lambda: cursor.execute(str(CreateTable(TABLE))),
                 db.DatabaseError,
@@ -97,7 +98,7 @@ def _in_django(alias: str, marker: Marker, write: Callable[[Any], object]) -> st
                     cursor.execute(f"INSERT INTO {TABLE.name} VALUES (%s, %s, %s, %s, %s)", marker)
             except db.IntegrityError:
                 return _django_marker(cursor, marker)
-            write(connection)
+            user_code.call(write, connection)
             _django_marker(cursor, marker)
     return None
 
@@ -108,7 +109,7 @@ def _django_marker(cursor: Any, marker: Marker) -> str:
 
 
 def _create_table(
-    database: Engine | str,
+    database: object,
     exists: Callable[[], bool],
     create: Callable[[], object],
     refusal: type[Exception],

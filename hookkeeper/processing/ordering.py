@@ -7,6 +7,7 @@ import msgspec
 
 from hookkeeper.providers import Transitions
 from hookkeeper.store.records import RecordState
+from hookkeeper.text import short_hash
 
 
 class Order:
@@ -24,6 +25,20 @@ class Order:
         """Return what the record becomes: `record` itself if `new` changes nothing."""
         if record is None:
             return new
+        merged = self._newer(record, new)
+        if merged.fetched_at is None:
+            return merged
+        at, digest = self._last_event(record)
+        if new.fetched_at is None and new.at is not None:
+            if at is None or new.at > at:
+                at, digest = self._last_event(new)
+            elif new.at == at and digest != self._digest(new):
+                digest = None
+        if (at, digest) == (merged.event_at, merged.event_digest):
+            return merged
+        return merged._replace(event_at=at, event_digest=digest)
+
+    def _newer(self, record: RecordState, new: RecordState) -> RecordState:
         # A request made after the record's last change has seen all that the record knows.
         informed = new.fetched_at is not None and new.fetched_at >= record.updated_at
         if informed and record.rivals and record.at and new.at and new.at < record.at:
@@ -52,8 +67,23 @@ class Order:
             return True
         if record.fetched_at is None or moment < 0:
             return moment > 0
-        # A later look at the object outdates the event only if something has changed.
-        return (moment > 0 or not record.rivals) and not self._is_same(record, state)
+        if state.at is not None and record.event_at is not None and state.at < record.event_at:
+            return True
+        if moment == 0 and record.rivals:
+            return False
+        # A later look outdates the newest event only if something has changed. An API reply can
+        # nest things differently, so nested fields count only where they must settle a tie.
+        contested = state.at == record.event_at and self._digest(state) != record.event_digest
+        return not self._is_same(record, state, nested=contested)
+
+    def _last_event(self, state: RecordState) -> tuple[float | None, int | None]:
+        if state.fetched_at is not None:
+            return state.event_at, state.event_digest
+        return state.at, None if state.rivals else self._digest(state)
+
+    def _digest(self, state: RecordState) -> int:
+        stable = {name: value for name, value in _data(state).items() if name not in self._volatile}
+        return short_hash(msgspec.json.encode(stable, order="sorted").decode())
 
     def _is_behind(self, record: RecordState, status: str | None) -> bool:
         known = {record.status, *_rivals(record)}
@@ -66,14 +96,15 @@ class Order:
         forward = second in self._reachable.get((object_type, first), ())
         return forward and first not in self._reachable.get((object_type, second), ())
 
-    def _is_same(self, a: RecordState, b: RecordState) -> bool:
+    def _is_same(self, a: RecordState, b: RecordState, *, nested: bool = True) -> bool:
         if (a.status, a.deleted) != (b.status, b.deleted):
             return False
         first, second = _data(a), _data(b)
         fields = (first.keys() | second.keys()) - self._volatile
         if a.fetched_at or b.fetched_at:
-            # An API reply has another shape than an event. Only plain fields in both compare.
-            fields = {f for f in fields if _is_plain(first, f) and _is_plain(second, f)}
+            fields &= first.keys() & second.keys()  # An API reply may leave fields out.
+        if not nested:
+            fields = {name for name in fields if _is_plain(first[name]) and _is_plain(second[name])}
         return all(first.get(field) == second.get(field) for field in fields)
 
 
@@ -117,5 +148,5 @@ def _data(state: RecordState) -> dict[str, Any]:
     return msgspec.json.decode(state.data or b"{}", type=dict[str, Any])
 
 
-def _is_plain(data: dict[str, Any], field: str) -> bool:
-    return field in data and not isinstance(data[field], dict | list)
+def _is_plain(value: object) -> bool:
+    return not isinstance(value, dict | list)

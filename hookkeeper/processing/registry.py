@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -34,6 +35,8 @@ class Subscription:
     step: str
     source: str
     patterns: tuple[str, ...]
+    modules: frozenset[str] = frozenset()
+    """The packages that were being imported when it was declared."""
 
 
 @dataclass
@@ -67,7 +70,7 @@ class Declarations:
             handler = Handler(step, function, skip_stale, timeout)
             if self.handlers.setdefault(step, handler) != handler:
                 raise ValueError(f"Two different handlers are named {step}. Give one a `name`.")
-            self.subscriptions.append(Subscription(step, source, types))
+            self.subscriptions.append(Subscription(step, source, types, _importing()))
             return function
 
         return declare
@@ -78,9 +81,22 @@ class Declarations:
             raise TypeError('Give a list for each status: {"open": ["paid"]}')
         self.lifecycles.setdefault(source, {})[object_type] = transitions
 
-    def copy(self) -> "Declarations":
-        lifecycles = {source: dict(types) for source, types in self.lifecycles.items()}
-        return Declarations(dict(self.handlers), list(self.subscriptions), lifecycles)
+    def of(self, modules: Iterable[str], sources: Iterable[str]) -> "Declarations":
+        """Return what these modules declared, in a process that has imported others too."""
+        packages = {module.partition(".")[0] for module in modules}
+        subscriptions = [s for s in self.subscriptions if s.modules & packages]
+        return Declarations(
+            {s.step: self.handlers[s.step] for s in subscriptions},
+            subscriptions,
+            {source: dict(self.lifecycles.get(source, {})) for source in sources if packages},
+        )
+
+
+def _importing() -> frozenset[str]:
+    frames = (
+        frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>"
+    )
+    return frozenset(frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames)
 
 
 DECLARED = Declarations()
@@ -109,11 +125,7 @@ class Registry:
 
     @classmethod
     def load(cls, settings: Settings) -> "Registry":
-        """Import the handler modules. Do it after forking: they may open connections."""
-        if (folder := str(settings.path.parent)) not in sys.path:
-            sys.path.insert(0, folder)
-        for module in settings.handlers:
-            import_module(module)
+        import_handlers(settings)
         return cls(settings, DECLARED if settings.handlers else Declarations())
 
     def _steps_for(self, source: str, event_type: str) -> frozenset[str]:
@@ -122,6 +134,14 @@ class Registry:
             for subscription in self.subscriptions
             if subscription.source == source and matches(event_type, subscription.patterns)
         )
+
+
+def import_handlers(settings: Settings) -> None:
+    """Do it after forking: they may open connections."""
+    if settings.handlers and (folder := str(settings.path.parent)) not in sys.path:
+        sys.path.insert(0, folder)
+    for module in settings.handlers:
+        import_module(module)
 
 
 def matches(event_type: str, patterns: Iterable[str]) -> bool:

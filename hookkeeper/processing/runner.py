@@ -1,12 +1,14 @@
 """Runs a batch of one handler's steps."""
 
 import time
+from asyncio import CancelledError
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from hookkeeper import clock, logs
 from hookkeeper.masking import personal_values
+from hookkeeper.processing import user_code
 from hookkeeper.processing.context import Context, KeyTaken, Workplace
 from hookkeeper.processing.event import Event
 from hookkeeper.processing.ledger import Postings
@@ -17,7 +19,6 @@ from hookkeeper.store.events import Stored
 
 BATCH_SECONDS = 0.1
 """A batch is cut short after this long, so that a crash repeats little."""
-KEY_WAIT_SECONDS = 1
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Batch:
             count += 1
             outcome.started_at = clock.now()
             self.running = (outcome, started)
-            self._attempt(place, outcome, stored[outcome.claim.event_pk])
+            place.user_context.run(self._attempt, place, outcome, stored[outcome.claim.event_pk])
             self.running = None
             ended = time.monotonic()
             outcome.duration, started = ended - started, ended
@@ -61,14 +62,15 @@ class Batch:
             if self.handler.skip_stale and ctx.is_stale:
                 outcome.verdict = "skipped"
             else:
-                self.handler.function(event, ctx)
-                outcome.verdict = "succeeded"
+                user_code.call(self.handler.function, event, ctx)
+                outcome.verdict = None if outcome.wait else "succeeded"
         except KeyTaken:
-            outcome.wait = KEY_WAIT_SECONDS
-        except (Exception, SystemExit) as error:
+            pass
+        except (Exception, SystemExit, CancelledError, BaseExceptionGroup) as error:
             outcome.fail(failure := Failure.of(error))
             with suppress(Exception):  # The payload may be the very thing that cannot be read.
                 payload = Event(stored, settings).payload
                 failure.personal = personal_values(payload, settings.dashboard.mask)
         finally:
+            user_code.drop_broken_connections()
             logs.subject.reset(token)

@@ -35,7 +35,9 @@ def after_attempts(
         elif outcome.failure and not outcome.failure.permanent:
             outcome.uses_retry = lane.open_until is None
             # Each step counts once, so one event that always fails cannot open the circuit.
-            lane = lane._replace(failures=lane.failures + (not outcome.claim.cause))
+            lane = lane._replace(
+                failures=lane.failures + bool(lane.open_until or not outcome.claim.cause)
+            )
             if lane.open_until or lane.failures >= destination.breaker_failures:
                 lane = lane._replace(open_until=now + destination.breaker_seconds)
     return lane

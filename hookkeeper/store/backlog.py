@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 
 from hookkeeper.store import events, sql
-from hookkeeper.store.database import row_lock
 
 
 def oldest(limit: int) -> list[int]:
-    """Return a batch whose bodies fit in memory together. Call inside `skipping_locked`."""
+    """Return a batch whose bodies fit in memory together."""
     rows = sql.run(
         f"""SELECT event_pk, (SELECT size FROM events WHERE id = event_pk) FROM inbox
-        ORDER BY event_pk LIMIT {limit} {row_lock("FOR UPDATE SKIP LOCKED")}"""
+        ORDER BY event_pk LIMIT {limit}"""
     )
     return [event_pk for event_pk, _ in rows[: events.fitting_in_memory([row[1] for row in rows])]]
 

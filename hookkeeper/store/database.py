@@ -6,7 +6,7 @@ Connections autocommit, so a read holds no snapshot open. Every write goes in `t
 import fcntl
 import select
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,8 +16,9 @@ import pysqlite3
 from flask import Flask, current_app, has_app_context
 from flask_sqlalchemy import SQLAlchemy
 from sqlalchemy import BigInteger, Connection, Double, LargeBinary, MetaData, Text, event
-from sqlalchemy.exc import DBAPIError, DisconnectionError
+from sqlalchemy.exc import DBAPIError, DisconnectionError, OperationalError
 from sqlalchemy.orm import DeclarativeBase, registry
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
 from hookkeeper.errors import UserError
 from hookkeeper.text import short_hash
@@ -183,6 +184,16 @@ def transaction() -> Iterator[None]:
         callback()
 
 
+def persist(commit: Callable[[], object]) -> None:
+    """Ride out a short outage, since losing a result means repeating its work."""
+    Retrying(
+        retry=retry_if_exception_type(OperationalError),
+        wait=wait_exponential(0.05, max=1),
+        stop=stop_after_delay(20),
+        reraise=True,
+    )(commit)
+
+
 def take_turns(name: str) -> None:
     """Wait until no other transaction has this name, and keep it until this one ends."""
     if not on_sqlite():
@@ -190,19 +201,18 @@ def take_turns(name: str) -> None:
 
 
 @contextmanager
-def skipping_locked(name: str) -> Iterator[bool]:
-    """Keep others off the rows that the block reads with SKIP LOCKED, without blocking writers.
-
-    SQLite cannot lock rows, so there one block runs at a time and the others get False.
-    """
+def if_free(name: str) -> Iterator[bool]:
+    """Yield whether the block is the only one of its name. That holds up no other writer."""
     with ExitStack() as stack:
-        try:
-            stack.enter_context(
-                _file_lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB) if on_sqlite() else transaction()
-            )
-            mine = True
-        except BlockingIOError:
+        if on_sqlite():
             mine = False
+            with suppress(BlockingIOError):
+                stack.enter_context(_file_lock(name, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                mine = True
+        else:
+            stack.enter_context(transaction())
+            attempt = f"SELECT pg_try_advisory_xact_lock({short_hash(name)})"
+            [(mine,)] = execute(db.session.connection(), attempt)
         yield mine
 
 

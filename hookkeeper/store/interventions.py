@@ -14,6 +14,7 @@ from hookkeeper.store.states import DEAD, DISCARDED, HELD, MANUAL, PROCESSING, U
 
 Refusals = dict[int, str | None]
 
+_STOPPED = f"cause = '{MANUAL}'"
 _RUNNING = "A worker is running it now. Try again when that attempt has ended."
 _IS_HELD = "It is held. An admin can release it."
 _IS_DISCARDED = "It was discarded. Undo that first."
@@ -39,7 +40,7 @@ def replay(locked: dict[int, Locked], *, again: bool) -> Refusals:
         return {HELD: _IS_HELD, DISCARDED: _IS_DISCARDED}.get(event.state)
 
     refusals, chosen = _choose(locked, refusal)
-    _queue(chosen, f"""'pending', 'retrying', 'dead'{", 'done'" if again else ""}""")
+    _queue(chosen, "state <> 'processing'" if again else "state NOT IN ('processing', 'done')")
     return refusals
 
 
@@ -51,7 +52,7 @@ def release(locked: dict[int, Locked]) -> Refusals:
             "It is not held." if event.state != HELD else _ERASED if event.id in erased else None
         ),
     )
-    _queue(chosen, "'dead'")
+    _queue(chosen, _STOPPED)
     return refusals
 
 
@@ -86,8 +87,14 @@ def undo_discard(locked: dict[int, Locked]) -> Refusals:
     refusals, chosen = _choose(
         locked, lambda event: None if event.state == DISCARDED else "It is not discarded."
     )
-    resumed = {pk: e for pk, e in chosen.items() if e.discarded_from in UNFINISHED}
-    _queue(resumed, "'dead'")
+    query = f"SELECT event_pk FROM steps WHERE event_pk {sql.among_given()} AND {_STOPPED}"
+    stopped = {pk for (pk,) in sql.over(sql.ids(chosen), query)}
+    resumed = {
+        pk: event
+        for pk, event in chosen.items()
+        if event.discarded_from in UNFINISHED or (pk in stopped and event.cause != MANUAL)
+    }
+    _queue(resumed, _STOPPED)
     events.move(
         locked,
         [
@@ -111,12 +118,12 @@ def _erased(locked: dict[int, Locked]) -> set[int]:
     return {pk for (pk,) in sql.over(sql.ids(locked), query)}
 
 
-def _queue(chosen: dict[int, Locked], step_states: str) -> None:
+def _queue(chosen: dict[int, Locked], which_steps: str) -> None:
     now = clock.now()
     sql.over(
         [_At(pk, now) for pk in chosen],
         f"""UPDATE steps SET state = 'pending', due_at = at, failures = 0, crashes = 0, cause = ''
-        FROM given WHERE event_pk = id AND state IN ({step_states})""",
+        FROM given WHERE event_pk = id AND {which_steps}""",
     )
     inbox.add(chosen)
     events.follow_steps(chosen)

@@ -31,6 +31,8 @@ class RecordState(NamedTuple):
     account: str | None
     url: str | None
     data: bytes | None
+    event_at: float | None = None
+    event_digest: int | None = None
 
     @property
     def key(self) -> RecordKey:

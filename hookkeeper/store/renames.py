@@ -6,7 +6,9 @@ from sqlalchemy.exc import IntegrityError
 from hookkeeper.errors import UserError
 from hookkeeper.store import sql
 from hookkeeper.store.database import Base, db, take_turns, transaction
+from hookkeeper.store.states import FETCH_PREFIX
 from hookkeeper.store.tables.effects import Rename
+from hookkeeper.store.tables.steps import Step
 
 
 def original_names() -> dict[str, str]:
@@ -25,6 +27,8 @@ def rename(old: str, new: str) -> None:
             original = originals.get(old, old)
             db.session.execute(delete(Rename).where(Rename.source.in_([old, new])))
             db.session.add(Rename(source=new, original=original))
+            fetches = update(Step).filter_by(name=FETCH_PREFIX + old)
+            db.session.execute(fetches.values(name=FETCH_PREFIX + new))
             for table in Base.metadata.sorted_tables:
                 if "source" in table.c:
                     db.session.execute(

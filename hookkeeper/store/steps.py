@@ -83,12 +83,13 @@ def create(steps: Sequence[NewStep]) -> None:
     sql.insert("steps", steps, "ON CONFLICT DO NOTHING")
 
 
-def due(name: str, now: float, limit: int) -> list[Due]:
+def due(name: str, now: float, limit: int, *, newest: bool = False) -> list[Due]:
     """Return the longest-waiting steps whose object is not being worked on."""
+    order = "due_at DESC, event_pk DESC" if newest else "due_at, event_pk"
     rows = sql.run(
-        """SELECT event_pk, mutex, crashes FROM (
+        f"""SELECT event_pk, mutex, crashes FROM (
             SELECT event_pk, mutex, crashes FROM steps WHERE name = :name AND due_at <= :now
-            ORDER BY due_at, event_pk LIMIT :lookahead
+            ORDER BY {order} LIMIT :lookahead
         ) waiting
         WHERE mutex NOT IN (SELECT mutex FROM steps WHERE lease_until IS NOT NULL)
         LIMIT :limit""",

@@ -135,6 +135,15 @@ def test_slow_handlers_leave_a_worker_for_the_rest(install, setup):
     assert (count(site, "processing"), count(site, "pending")) == (2, 8)
 
 
+def test_a_slow_handler_leaves_the_last_place_to_another_that_waits(install):
+    site = install(handlers=HANDLERS)
+    events = [paid(number) | {"type": "invoice.slow"} for number in range(10)]
+    start_with_backlog(site, [*events, paid("other") | {"type": "invoice.slower"}])
+
+    eventually(lambda: site.state("evt_other") == "processing")
+    assert count(site, "processing") <= 2
+
+
 def test_a_kill_between_an_action_and_its_marker_repeats_it_under_the_same_key(install, setup):
     site = install(handlers=HANDLERS, lease_seconds=1, retry_delays=[], **setup)
     site.start()
@@ -158,6 +167,22 @@ def test_a_redis_that_is_down_or_wiped_only_delays_work(install, closing):
         redis.stop()
 
     assert site.stop() == [0]
+
+
+def test_a_stop_lets_the_running_handler_finish_although_redis_is_down(install, closing):
+    redis = closing(Redis())
+    site = install(handlers=HANDLERS, redis_url=redis.url)
+    serve = site.start()
+    site.send("stripe", paid("wait"))
+    eventually(lambda: site.state("evt_wait") == "processing")
+    redis.stop()
+
+    serve.terminate()
+    eventually(lambda: not site.query("SELECT 1 FROM processes WHERE role = 'scheduler'"))
+    (site.folder / "go").touch()
+
+    assert site.stop() == [0]
+    assert attempts(site, "evt_wait") == [("succeeded", None)]
 
 
 def test_limits_hold_across_the_forwarders_of_two_machines(install, setup, closing):

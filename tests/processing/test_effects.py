@@ -253,8 +253,14 @@ def test_once_in_shares_a_transaction_with_the_django_orm(shop):
             calls.append(grants.create())
             assert len(calls) > 1
 
+        def fulfil(event, ctx):
+            grants.count()
+            ctx.once_in("shop", "a", "b", grant)
+
+        if connections["shop"].vendor == "postgresql":
+            connections["shop"].connection.close()  # As when the server restarts.
         with Sandbox() as sandbox:
-            sandbox.handler("stripe", "*")(lambda e, ctx: ctx.once_in("shop", "a", "b", grant))
+            sandbox.handler("stripe", "*")(fulfil)
             for number in "12":
                 sandbox.send("stripe", stripe_event("invoice.paid", {{}}, id=number))
                 sandbox.drain(retries=True)

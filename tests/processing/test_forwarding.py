@@ -193,6 +193,21 @@ def test_an_open_circuit_sends_one_probe_at_a_time_and_uses_no_retries(forwardin
     assert states(sandbox, 6) == ["done"] * 6
 
 
+def test_events_that_the_destination_rejects_do_not_keep_its_circuit_open(forwarding, shop):
+    sandbox = forwarding(concurrency=1, breaker_failures=3)
+    shop.answer = lambda got: 200 if got.headers["hookkeeper-event-id"] == "evt_good" else 500
+    send_paid(sandbox, 20)
+    sandbox.advance(20)
+    sandbox.send("stripe", paid("good"))
+
+    for _ in range(2):
+        sandbox.drain()
+        sandbox.advance(31)
+    sandbox.drain()
+
+    assert sandbox.event("evt_good").state == "done"
+
+
 def test_one_event_that_always_fails_does_not_open_the_circuit(forwarding, shop):
     sandbox = forwarding(breaker_failures=2)
     shop.answer = lambda got: 500

@@ -149,11 +149,10 @@ def test_fetched_state_never_replaces_what_arrived_during_the_request():
     def state(name, **origin):
         return state_of("s", Snapshot("customer", "x", {"name": name}, at=NOON), **origin)
 
-    fetched = state("before", fetched_at=clock.now() - 1)
-    merged = ORDER.merge(state("during", event_pk=1), fetched)
+    record = merged([state("during", event_pk=1), state("before", fetched_at=clock.now() - 1)])
 
-    assert b"during" in merged.data
-    assert merged.rivals
+    assert b"during" in record.data
+    assert record.rivals
 
 
 @st.composite
@@ -196,3 +195,31 @@ def test_a_version_outranks_any_time(versions, times):
     ]
 
     assert merged(state_of("s", snapshot) for snapshot in snapshots).version == 4
+
+
+def plan(name, at=NOON, **origin):
+    snapshot = Snapshot("customer", "x", {"metadata": {"plan": name}}, at=at)
+    return state_of("s", snapshot, **origin)
+
+
+def fetched(name, at):
+    return plan(name, at, fetched_at=clock.now())
+
+
+def test_a_nested_change_in_the_second_of_a_fetch_is_not_dropped():
+    assert merged([fetched("basic", NOON), plan("pro")]).rivals
+
+
+@pytest.mark.parametrize("newer_at", [NOON, NOON + 30])
+def test_a_fetch_never_makes_a_stale_event_fresh(newer_at):
+    older, newer = plan("basic"), plan("pro", newer_at)
+    for order in permutations([older, newer, None]):
+        record = merged(state or fetched("pro", NOON + 60) for state in order)
+
+        assert (ORDER.is_stale(older, record), ORDER.is_stale(newer, record)) == (True, False)
+
+
+def test_a_reply_that_only_nests_differently_makes_no_event_stale():
+    event = plan("pro")
+
+    assert not ORDER.is_stale(event, merged([event, event, fetched({"id": "pro"}, NOON + 60)]))

@@ -221,7 +221,7 @@ def test_a_renewed_lease_is_not_rescued(sandbox):
     @sandbox.handler("stripe", "*", name="slow")
     def slow(event, ctx):
         sandbox.advance(20)
-        with transaction():
+        with sandbox.app.app_context(), transaction():
             assert steps.renew([steps.Claim(event.id, "slow", 1, 0, 0, "")], clock.now() + 30) == 1
         sandbox.advance(20)
         sandbox.drain()
@@ -262,3 +262,18 @@ def test_an_event_that_cannot_be_taken_up_does_not_block_the_inbox(sandbox, monk
     assert seen == ["evt_0", "evt_2"]
     assert sandbox.event("evt_1").state == "dead"
     assert "could not be taken up" in sandbox.event("evt_1").reason
+
+
+def test_undoing_a_discard_restores_the_steps_that_it_stopped_and_no_others(sandbox):
+    errors = [ValueError()]
+    dead = recording(sandbox, "dead", error=[PermanentError()])
+    waiting = recording(sandbox, "waiting", error=errors)
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+    errors.clear()
+
+    sandbox.act("discard", "evt_1")
+    sandbox.act("undo-discard", "evt_1")
+    sandbox.drain()
+
+    assert (len(dead), len(waiting), sandbox.event("evt_1").state) == (1, 2, "dead")

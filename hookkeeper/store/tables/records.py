@@ -26,6 +26,10 @@ class Record(Model):
     event_pk: Mapped[int | None]
     fetched_at: Mapped[float | None]
     """Set if this state came from the provider's API: when the request began."""
+    event_at: Mapped[float | None]
+    """While the state is a fetched one: the time of the newest state that an event has carried."""
+    event_digest: Mapped[int | None]
+    """A hash of that state, unless events of that time disagree."""
     updated_at: Mapped[float]
     account: Mapped[str | None]
     url: Mapped[str | None]

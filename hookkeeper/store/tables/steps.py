@@ -62,7 +62,7 @@ class Lane(Model):
     name: Mapped[Key]
     paused: Mapped[bool]
     failures: Mapped[int]
-    """Different steps that have failed since the last success."""
+    """Different steps, and then probes, that have failed since the last success."""
     open_until: Mapped[float | None]
     """Set while the circuit is open: when the next probe may go."""
     next_at: Mapped[float]

@@ -388,6 +388,8 @@ def upgrade() -> None:
         sa.Column("rivals", sa.Text(), nullable=True),
         sa.Column("event_pk", sa.BigInteger(), nullable=True),
         sa.Column("fetched_at", sa.Double(), nullable=True),
+        sa.Column("event_at", sa.Double(), nullable=True),
+        sa.Column("event_digest", sa.BigInteger(), nullable=True),
         sa.Column("updated_at", sa.Double(), nullable=False),
         sa.Column("account", sa.Text(), nullable=True),
         sa.Column("url", sa.Text(), nullable=True),
