@@ -122,6 +122,20 @@ def test_secure_cookies_and_hsts_follow_from_the_public_url(make_site, scheme):
     assert "HttpOnly" in headers["Set-Cookie"]
 
 
+def test_signing_in_over_http_to_an_https_dashboard_says_where_to_go(make_site):
+    site = make_site(public_url="https://hooks.example.com")
+
+    response = access.log_in(access.client(site), access.add_user(site))
+
+    assert "Open the dashboard at https://hooks.example.com" in response.text
+
+
+def test_a_dashboard_on_a_private_http_address_can_be_signed_in_to(make_site):
+    site = make_site(public_url="https://hooks.example.com", dashboard_bind="127.0.0.1:8001")
+
+    assert access.log_in(access.client(site), access.add_user(site)).is_redirect
+
+
 def test_a_large_body_is_refused_outside_the_hooks(site):
     assert access.client(site).post("/login", data={"email": "x" * 300_000}).status_code == 413
     refused = access.api(site).post("/api/v1/tokens", content=b" " * 300_000)
