@@ -35,7 +35,7 @@ PAGES = """/ /?period=day /?period=week /events /events?state=dead /events?state
     /records?source=stripe-quiet /ledger /ledger?currency=JPY /sources /steps /bulk /audit
     /audit?q=nothing /audit?action=replay /rejections /reconciliation /alerts"""
 LISTS = """stats events events?state=dead events?source=stripe-quiet events?q=web events/counts
-    failure-groups records ledger audit sources concerns trends bulk"""
+    failure-groups records ledger audit sources concerns trends?metric=received&last=168 bulk"""
 
 
 def measure(sandbox: Sandbox) -> dict[str, float]:

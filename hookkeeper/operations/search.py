@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,7 @@ from hookkeeper.store.events import Stored
 from hookkeeper.text import as_key
 
 MAX_VALUES = 500
+_FEW = 1000
 _FOLLOWED = 100
 """How many of an email's newest events are followed to the customer's other events."""
 
@@ -49,16 +51,29 @@ class Lookup:
         return all(map(EMAIL.fullmatch, self.values))
 
     def newest(self, before: int, limit: int) -> list[int]:
-        # An event's id finds it even before a worker has indexed it, and after it is erased.
-        named = event_lists.named([as_key(value) for value in self.values])
-        found = terms.mentions({*self.values, *self.related}, before, limit)
-        return sorted({*found, *(pk for pk in named if pk < before)}, reverse=True)[:limit]
+        if self._all is not None:
+            return [pk for pk in self._all if pk < before][:limit]
+        return self._fetch(before, limit)
 
     def unknown(self) -> list[str]:
         """Return the values that no event mentions."""
-        known = terms.known_among(self.values)
-        known.update(event_lists.named([as_key(value) for value in self.values]).values())
+        known = {*terms.known_among(self.values, self._all), *self._named.values()}
         return [value for value in self.values if value not in known]
+
+    @cached_property
+    def _all(self) -> list[int] | None:
+        """Every match, unless there are many. Rows and counts then share one pass of the index."""
+        found = self._fetch(START.id, _FEW + 1)
+        return found if len(found) <= _FEW else None
+
+    @cached_property
+    def _named(self) -> dict[int, str]:
+        """An event's id finds it even before a worker has indexed it, and after it is erased."""
+        return event_lists.named([as_key(value) for value in self.values])
+
+    def _fetch(self, before: int, limit: int) -> list[int]:
+        found = terms.mentions({*self.values, *self.related}, before, limit)
+        return sorted({*found, *(pk for pk in self._named if pk < before)}, reverse=True)[:limit]
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def neighbours(event: EventRow) -> tuple[int | None, int | None]:
     alike = [g for g in vitals.groups() if (g.state, g.cause) == (event.state, event.cause)]
     older = newest_in(alike, 0, here, 1)
     newer = sql.over(
-        [_Slice(*group, 0, *here) for group in alike],
+        [_Slice(*group, here.at, *here) for group in alike],
         _joined(_IN_SLICE.replace(") < (", ") > ("), "e.received_at, e.id", 1),
     )
     return min((row[:2] for row in newer), default=(0, None))[1], older[0].id if older else None

@@ -55,11 +55,12 @@ def mentions(terms: Collection[str], before: int, limit: int) -> list[int]:
     return found
 
 
-def known_among(terms: Collection[str]) -> set[str]:
-    """Return those of the terms that some event has."""
+def known_among(terms: Collection[str], only_near: Collection[int] | None = None) -> set[str]:
+    """Return those of the terms that some event has. Pass all such events, if they are known."""
     wanted = {hashed(term) for term in terms}
-    for segments in _windows(event_lists.last_id()):
-        if wanted:
+    near = {pk // SEGMENT_EVENTS for pk in only_near or ()}
+    for segments in _windows(event_lists.last_id()) if only_near is None else [near]:
+        if wanted and segments:
             wanted -= set(_select("term", segments, wanted))
     return {term for term in terms if hashed(term) not in wanted}
 
@@ -71,7 +72,7 @@ def reversed_among(object_ids: Iterable[str]) -> set[str]:
     return {by_hash[term] for (term,) in sql.over(sql.ids(by_hash), query)}
 
 
-def _windows(newest_pk: int) -> Iterator[range]:
+def _windows(newest_pk: int) -> Iterator[Collection[int]]:
     """Widening runs of segments: a common term is done in the first, and a rare one takes few."""
     top, width = newest_pk // SEGMENT_EVENTS, 1
     while top >= 0:
@@ -79,7 +80,7 @@ def _windows(newest_pk: int) -> Iterator[range]:
         top, width = top - width, min(width * 4, 32)
 
 
-def _select(column: str, segments: range, hashes: set[int], tail: str = "") -> list[int]:
+def _select(column: str, segments: Collection[int], hashes: set[int], tail: str = "") -> list[int]:
     query = f"""SELECT DISTINCT {column} FROM terms
         WHERE segment IN ({",".join(map(str, segments))})
         AND term IN ({",".join(map(str, hashes))}) {tail}"""

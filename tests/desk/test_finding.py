@@ -5,7 +5,7 @@ import pytest
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
-from hookkeeper.operations import event_filter
+from hookkeeper.operations import event_filter, search
 from hookkeeper.operations.event_filter import Count, EventFilter
 from hookkeeper.store import event_lists, terms
 from hookkeeper.testing import stripe_event
@@ -37,6 +37,18 @@ def test_every_filter_pages_through_exactly_its_events_and_counts_them(shop):
                 assert [row for page in pages for row in page.rows] == expected
                 dead = sum(row.state == "dead" for row in in_any_state)
                 assert events.counts()["dead"] == Count(dead)
+
+
+def test_a_common_term_pages_through_every_segment(shop, monkeypatch):
+    monkeypatch.setattr(terms, "SEGMENT_EVENTS", 2)
+    monkeypatch.setattr(search, "_FEW", 3)
+    monkeypatch.setattr(event_filter, "_CHUNK", 4)
+    for number in range(14):
+        shop.send(f"evt_{number}", "invoice.sent" if number % 3 else "invoice.paid", price="pr_1")
+    shop.sandbox.drain()
+
+    assert shop.find("pr_1") == [f"evt_{number}" for number in reversed(range(14))]
+    assert shop.find("pr_1", state="dead") == ["evt_12", "evt_9", "evt_6", "evt_3", "evt_0"]
 
 
 def test_one_box_finds_ids_emails_and_references_however_they_are_typed(shop, monkeypatch):

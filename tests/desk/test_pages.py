@@ -137,6 +137,18 @@ def test_an_events_page_tells_its_whole_story(shop):
     assert "EUR · 1 entry €49.00" in words(operator.get("/ledger"))
 
 
+def test_next_and_previous_stay_within_a_failure_group(shop):
+    pks = shop.fail(2)
+    shop.send("evt_fine", "invoice.sent")
+    pks.append(shop.send("evt_last"))
+    shop.sandbox.drain()
+
+    page = access.signed_in(shop.sandbox, "viewer").get(f"/events/{pks[1]}")
+
+    keys = re.findall(r'href="/events/(\d+)" data-key="(.)"', page.text)
+    assert keys == [(str(pks[2]), "k"), (str(pks[0]), "j")]
+
+
 def test_a_double_click_repeats_steps_once(small_shop):
     small_shop.broken = False
     [pk] = small_shop.fail(1)
