@@ -45,13 +45,7 @@ def replay(locked: dict[int, Locked], *, again: bool) -> Refusals:
 
 
 def release(locked: dict[int, Locked]) -> Refusals:
-    erased = _erased(locked)
-    refusals, chosen = _choose(
-        locked,
-        lambda event: (
-            "It is not held." if event.state != HELD else _ERASED if event.id in erased else None
-        ),
-    )
+    refusals, chosen = _revivable(locked, HELD)
     _queue(chosen, _STOPPED)
     return refusals
 
@@ -84,9 +78,7 @@ def discard(locked: dict[int, Locked]) -> Refusals:
 
 
 def undo_discard(locked: dict[int, Locked]) -> Refusals:
-    refusals, chosen = _choose(
-        locked, lambda event: None if event.state == DISCARDED else "It is not discarded."
-    )
+    refusals, chosen = _revivable(locked, DISCARDED)
     query = f"SELECT event_pk FROM steps WHERE event_pk {sql.among_given()} AND {_STOPPED}"
     stopped = {pk for (pk,) in sql.over(sql.ids(chosen), query)}
     resumed = {
@@ -111,6 +103,17 @@ def _choose(
 ) -> tuple[Refusals, dict[int, Locked]]:
     refusals = {pk: refusal(event) for pk, event in locked.items()}
     return refusals, {pk: event for pk, event in locked.items() if refusals[pk] is None}
+
+
+def _revivable(locked: dict[int, Locked], state: str) -> tuple[Refusals, dict[int, Locked]]:
+    erased = _erased(locked)
+
+    def refusal(event: Locked) -> str | None:
+        if event.state != state:
+            return f"It is not {state}."
+        return _ERASED if event.id in erased else None
+
+    return _choose(locked, refusal)
 
 
 def _erased(locked: dict[int, Locked]) -> set[int]:
