@@ -26,6 +26,7 @@ from hookkeeper.reconcile.work import api_of
 from hookkeeper.settings import Source, current_settings
 from hookkeeper.store import diffs, processes, runs
 from hookkeeper.store.database import transaction
+from hookkeeper.store.states import PENDING
 from hookkeeper.times import describe_range
 
 _SHOWN = 50
@@ -110,7 +111,9 @@ def present(source: Source, report: Report, as_json: bool) -> int:
         _print_json(report, today)
     else:
         _print_text(report, today)
-    if report.open_count and not processes.alive(clock.now()):
+    if diffs.count(diffs.with_event_in(source.name, [PENDING])) and not processes.alive(
+        clock.now()
+    ):
         click.echo("No worker is running, so backfilled events wait for one.", err=True)
     if report.run.status != runs.COMPLETE:
         return 3

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
+from ipaddress import ip_address
 from typing import Any
 
 import httpx
@@ -76,7 +77,10 @@ class Client:
         self._next_turn = 0.0
         self._authorize = authorize
         self._inspect = inspect
-        self._http = httpx.Client(timeout=timeout, headers={"User-Agent": "Hookkeeper"})
+        # A proxy named in the environment cannot reach this machine's loopback.
+        self._http = httpx.Client(
+            timeout=timeout, headers={"User-Agent": "Hookkeeper"}, trust_env=not is_loopback(base)
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -138,6 +142,14 @@ class Client:
         throttled = _error(state).status == 429
         attempts = patience.throttled_attempts if throttled else patience.attempts
         return state.attempt_number >= attempts or state.upcoming_sleep > patience.longest_wait
+
+
+def is_loopback(url: str) -> bool:
+    host = httpx.URL(url).host
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def describe(answer: Answer) -> str:

@@ -3,13 +3,12 @@
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from ipaddress import ip_address
 from typing import Any, ClassVar, Generic, Self, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import msgspec
 
-from hookkeeper.providers.apis.client import Answer, Call, Client, describe
+from hookkeeper.providers.apis.client import Answer, Call, Client, describe, is_loopback
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.apis.options import ApiOptions, Listing
 from hookkeeper.providers.apis.paging import walk
@@ -112,7 +111,7 @@ class Api:
         self.client = Client(
             base,
             requests_per_second=options.requests_per_second
-            or (None if _is_loopback(base) else self.default_rate),
+            or (None if is_loopback(base) else self.default_rate),
             timeout=options.timeout_seconds,
             authorize=self.authorize,
             inspect=self.inspect,
@@ -251,11 +250,3 @@ def segment(id: str) -> str:
 
 def basic(credentials: str) -> str:
     return f"Basic {b64encode(credentials.encode()).decode()}"
-
-
-def _is_loopback(base: str) -> bool:
-    host = urlsplit(base).hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
