@@ -24,7 +24,7 @@ import httpx
 import msgspec
 
 from hookkeeper import clock, settings
-from hookkeeper.demo.installation import Installation
+from hookkeeper.demo.installation import THIS_HOOKKEEPER, Installation
 from hookkeeper.demo.stripe_double import StripeDouble
 from hookkeeper.testing import SECRET, sign, stripe_event
 from tests.support.servers import Postgres
@@ -38,19 +38,21 @@ def charges(count: int, now: int) -> Iterator[dict[str, object]]:
         yield {"id": id, "created": now - 20 * DAY + n * DAY // count, "amount": 100 + n % 9000}
 
 
-def timed(site: Installation, *arguments: str) -> tuple[float, float, bytes]:
-    """Return the command's seconds, its peak resident megabytes and its output."""
+def timed(site: Installation, count: int, *arguments: str) -> tuple[str, bytes]:
+    """Return the command's speed, processor time and peak memory, and then its output."""
     started = time.perf_counter()
     command = subprocess.Popen(
-        [*site.executable, *arguments],
+        [*THIS_HOOKKEEPER, *arguments],
         env=os.environ | site.env,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     )
     assert command.stdout
     output = command.stdout.read()
-    peak = os.wait4(command.pid, 0)[2].ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - started, peak, output
+    usage = os.wait4(command.pid, 0)[2]
+    rate, busy = count / (time.perf_counter() - started), usage.ru_utime + usage.ru_stime
+    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return f"{rate:>8,.0f}/s {busy:>6.1f} s of processor {peak:>4.0f} MB", output
 
 
 @contextmanager
@@ -94,13 +96,11 @@ def measure(count: int, database_url: str | None, stack: ExitStack) -> None:
         config = {"sources": {"stripe": source}, "database_url": database_url or "sqlite:///h.db"}
         return Installation(folder, msgspec.toml.encode(config).decode())
 
-    def show(name: str, seconds: float, peak: float, more: str = "") -> None:
-        print(
-            f"{count:>9,} {name:18}{count / seconds:>8,.0f}/s {peak:>5.0f} MB  {more}", flush=True
-        )
+    def show(name: str, figures: str) -> None:
+        print(f"{count:>9,} {name:18}{figures}", flush=True)
 
     site = install()
-    show("import", *timed(site, "import", "stripe")[:2])
+    show("import", timed(site, count, "import", "stripe")[0])
     planted = [str(charge["id"]) for n, charge in enumerate(charges(count, now)) if n % 1000 == 0]
     with site.role("serve") as server:
         source = settings.load(folder / "hookkeeper.toml").sources["stripe"]
@@ -109,13 +109,13 @@ def measure(count: int, database_url: str | None, stack: ExitStack) -> None:
             for id in planted:
                 stripe.update(id, event=None, amount=1 + len(tables))
             with deliveries(f"http://127.0.0.1:{server.port}/hooks/stripe", source) as answers:
-                seconds, peak, output = timed(site, "reconcile", "stripe", "--json")
+                figures, output = timed(site, count, "reconcile", "stripe", "--json")
             report = json.loads(output)
             found = sorted(diff["id"] for diff in report["diffs"])
             if (report["status"], found) != ("complete", sorted(planted * (1 + len(tables)))):
                 sys.exit(f"{report['status']}, with {len(found)} diffs: {report['not_checked']}")
             p99 = quantiles(answers, n=100, method="inclusive")[98]
-            show(name, seconds, peak, f"receiver p99 {p99:.3f} s, slowest {max(answers):.3f} s")
+            show(name, f"{figures}  receiver p99 {p99:.3f} s, slowest {max(answers):.3f} s")
 
 
 def main() -> None:

@@ -106,7 +106,6 @@ def api_of(source: Source) -> Api:
     if not source.api_key:
         raise UserError(f"Reconciliation needs an api_key in [sources.{source.name}].")
     try:
-        source.reconcile.check(source.provider, source.api, source.api_base)
         return apis.connect(
             source.provider, source.sender, source.api_key, source.api_base, source.api
         )

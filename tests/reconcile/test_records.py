@@ -1,10 +1,9 @@
 import pytest
 
 from hookkeeper import clock
-from hookkeeper.providers.apis import ApiOptions
+from hookkeeper.errors import UserError
 from hookkeeper.providers.apis.stripe_objects import RESOURCES
 from hookkeeper.reconcile import decisions, resolving
-from hookkeeper.settings.reconcile import Reconcile
 from hookkeeper.store import erasures
 from hookkeeper.store.database import db, transaction
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
@@ -163,9 +162,9 @@ def test_personal_values_in_a_diff_are_masked(books, stripe):
     assert "example.com" not in str(diff)
 
 
-def test_an_unknown_type_of_object_is_refused_with_the_choices():
-    with pytest.raises(ValueError, match=r"'charges'\. The choices are: charge, "):
-        Reconcile(objects=["charges"]).check("stripe", ApiOptions(), None)
+def test_an_unknown_type_of_object_stops_start_up_with_the_choices(make_books):
+    with pytest.raises(UserError, match=r"'charges'\. The choices are: charge, "):
+        make_books(objects=["charges"])
 
 
 def test_an_erased_person_is_not_brought_back(books, stripe):
