@@ -32,8 +32,8 @@ _INSTRUMENT_DETAILS = frozenset({"number", "account", "masked_number"})
 # A name is a person's unless it is known to be a thing's.
 _THING = re.compile(
     r"(?:^|_)(?:repo|repositor(?:y|ie)|product|plan|price|coupon|label|workflow|job|run|step|event"
-    r"|suite|app|channel|file|host|tag|branch|ref|package|release|license|item|attribute|field"
-    r"|bank|brand|domain|topic|queue|bucket|type|action)s?$"
+    r"|suite|app|channel|file|tag|branch|ref|package|release|license|item|brand|domain|topic"
+    r"|queue|bucket)s?$"
 )
 _BARE_NAMES = frozenset({"name", "full_name", "display_name", "nickname"})
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
@@ -154,8 +154,15 @@ def snake_case(key: str) -> str:
 
 def _searchable(known: Iterable[str]) -> list[str]:
     """Longest first. Emails are masked by their form."""
-    texts = {text.lower() for text in known if not EMAIL.fullmatch(text)}
+    texts = (text for text in known if not EMAIL.fullmatch(text))
     return sorted(texts, key=len, reverse=True)[:_MOST_KNOWN]
+
+
+def _as_pattern(value: str) -> str:
+    """A name can also be a plain word, as in Will or Reading, so a lone word keeps its capital."""
+    if value.isalpha():
+        return f"{value}|{value.upper()}|{value.capitalize()}"
+    return f"(?i:{re.escape(value)})"
 
 
 def _masked_text(text: str, known: Sequence[str]) -> str:
@@ -163,8 +170,8 @@ def _masked_text(text: str, known: Sequence[str]) -> str:
     text = EMAIL.sub(_masked_email, text)
     text = _CARD.sub(lambda match: MASK if _passes_luhn(match[0]) else match[0], text)
     lower = text.lower()
-    if present := "|".join(re.escape(value) for value in known if value in lower):
-        text = re.sub(rf"(?<![a-z\d_])(?:{present})(?![a-z\d_])", MASK, text, flags=re.I)
+    if present := "|".join(_as_pattern(value) for value in known if value.lower() in lower):
+        text = re.sub(rf"(?<![A-Za-z\d])(?:{present})(?![A-Za-z\d])", MASK, text)
     return text
 
 

@@ -10,9 +10,9 @@ from hookkeeper.operations import bulk, superseded
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.events import act
 from hookkeeper.settings import current_settings
-from hookkeeper.store import audit, causes, vitals
+from hookkeeper.store import audit, browsing, causes, vitals
 from hookkeeper.store.counters import Group
-from hookkeeper.store.database import transaction
+from hookkeeper.store.database import take_turns, transaction
 from hookkeeper.store.states import DEAD, RETRYING
 from hookkeeper.store.tables.desk import BulkRun, Cause
 from hookkeeper.text import clean
@@ -95,10 +95,12 @@ def try_one(cause_id: str, actor: str, audit_mark: int | None = None) -> BulkRun
     if not (trial := next((row for row in reversed(rows) if row.id not in overtaken), None)):
         why = "Newer events have superseded its latest ones" if rows else "Nothing in it is failing"
         raise UserError(f"No event of this group was tried. {why}.")
-    if audit_mark is not None and audit.changed_since(audit_mark, [row.id for row in rows]):
-        raise UserError("Someone has just dealt with events of this group. Look at it again first.")
-    if refusal := act("replay", [trial.id], actor, "Tried as the first of its group.").get(
-        trial.id
-    ):
-        raise UserError(f"No event of this group was tried. {refusal}")
+    with transaction():
+        take_turns(target := audit_target(cause_id))
+        latest = browsing.audit(1, None, target=target, action="try-one").rows
+        if audit_mark is not None and latest and latest[0].id > audit_mark:
+            raise UserError("An event of this group has just been tried. See how that went first.")
+        if refusal := act("replay", [trial.id], actor).get(trial.id):
+            raise UserError(f"No event of this group was tried. {refusal}")
+        audit.record(actor, "try-one", target, trial.event_id)
     return bulk.prepare("replay", events_of(cause_id), actor, trial_pk=trial.id)

@@ -152,6 +152,8 @@ def test_live_updates_move_no_row_and_keep_the_ticks(site, page):
     pk = tick.get_attribute("value")
     assert access.api(site).post(f"/api/v1/events/{pk}/replay", json={}).is_success
     deliver(site, "evt_new1")
+    eventually(lambda: site.state(id) == "done")
+    poll_now(page)
 
     expect(page.locator(f"#outcome-{pk} .badge")).to_have_text("Done")
     expect(page.get_by_role("link", name="Show 1 new")).to_be_visible()

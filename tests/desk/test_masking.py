@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookkeeper.masking import MASK, mask_field, mask_payload, mask_text
+from hookkeeper.masking import MASK, mask_field, mask_payload, mask_text, personal_values
 from hookkeeper.money import format_money
 from hookkeeper.processing.causes import shape_of
 from hookkeeper.spreadsheet import csv_lines
@@ -42,6 +42,9 @@ def at(path, value):
         "next_action.client_secret",
         "cardHolderName",
         "hosted_invoice_url",
+        "data.attributes.name",
+        "host.name",
+        "bank_name",
         "x-forwarded-for",
         "x-api-key",
     ],
@@ -63,6 +66,15 @@ def test_a_name_is_masked_wherever_else_the_payload_repeats_it():
     payload = {"name": "Sampleton Testwick", "note": ["For TESTWICK"], "a@example.com": {"x": 1}}
 
     assert mask_payload(payload) == {"name": MASK, "note": [f"For {MASK}"], f"{MASK} (3)": {"x": 1}}
+
+
+def test_a_name_that_is_also_a_word_does_not_blank_that_word():
+    known = personal_values({"name": "Will Customer"})
+
+    assert (
+        mask_text("It will fail: no customer Will.", known) == f"It will fail: no customer {MASK}."
+    )
+    assert mask_text("No will customer.", known) == f"No {MASK}."
 
 
 def test_more_paths_can_be_configured():

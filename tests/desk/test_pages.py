@@ -163,6 +163,20 @@ def test_a_double_click_repeats_steps_once(small_shop):
     assert "dealt with meanwhile" in words(page)
 
 
+def test_a_double_click_tries_one_event(shop):
+    shop.fail(3)
+    operator = access.signed_in(shop.sandbox, "operator")
+    page = operator.get("/dead-letters")
+    [group] = links(page, "/dead-letters/")
+    mark = re.search(r'"mark" value="(\d+)"', page.text)[1]
+
+    pages = [words(post(operator, f"{group}/try", mark=mark)) for _ in range(2)]
+
+    assert shop.find(state="pending") == ["evt_0"]
+    assert "2 more events" in pages[0]
+    assert "Tried evt_0" in pages[1]
+
+
 def test_only_an_admin_releases_whether_one_event_or_many(small_shop):
     small_shop.sandbox.send("stripe", {"id": "evt_1", "type": "invoice.sent", "livemode": False})
     operator, admin = (access.signed_in(small_shop.sandbox, role) for role in ("operator", "admin"))
