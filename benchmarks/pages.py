@@ -2,7 +2,7 @@
 
 Each figure is the median of seven requests to the whole Flask app, in this process. The target is
 at most twice the time at a thousand, or under 100 ms. `--bulk` then replays that many dead letters
-and watches the memory. It takes about five minutes for each database:
+and watches the memory. It takes a few minutes and about 6 GB of disk for each database:
   python -m benchmarks.pages --events 1000000 --bulk 100000
 """
 
