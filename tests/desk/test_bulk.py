@@ -9,6 +9,7 @@ from hookkeeper.operations import bulk, lanes
 from hookkeeper.operations.bulk import acting, freezing
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.store import bulk as stored
+from hookkeeper.store import sql
 
 DEAD = EventFilter(states=["dead"])
 
@@ -107,6 +108,21 @@ def test_cancelling_stops_it_and_a_discard_can_be_undone(shop):
     start(shop, undo)
 
     assert len(shop.find(state="dead")) == 20
+
+
+def test_the_email_that_chose_the_events_is_not_kept(small_shop, monkeypatch):
+    monkeypatch.setattr(freezing, "BATCH", 1)
+    for number in range(3):
+        small_shop.send(f"evt_{number}", customer_email="customer-12@example.com")
+    small_shop.sandbox.drain()
+
+    run = prepare(small_shop, events=EventFilter(q="customer-12@example.com"))
+    small_shop.sandbox.drain()
+
+    assert start(small_shop, run).acted == 3
+    with small_shop.app.app_context():
+        kept = [sql.run(f"SELECT * FROM {table}") for table in ("bulk_runs", "tasks", "audit_log")]
+    assert "customer-12" not in str(kept)
 
 
 def test_an_old_preview_cannot_be_started_and_is_tidied_away(shop):

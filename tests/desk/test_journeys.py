@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from hookkeeper.demo.http_double import Answered, HttpDouble
 from hookkeeper.operations import users
+from hookkeeper.operations.search import MAX_VALUES
 from hookkeeper.testing import SECRET
 from tests.desk.shop import HANDLERS, deliver, mend
 from tests.support import access
@@ -120,7 +121,8 @@ def test_trying_one_and_replaying_the_rest_is_two_clicks(site, page):
 def test_a_pasted_column_is_ticked_discarded_and_restored(site, page):
     ids = fail(site, "printer", 3)
     page.goto("/events")
-    page.evaluate("text => navigator.clipboard.writeText(text)", "\r\n".join(ids))
+    column = [*ids, *(f"customer-{n}@accounts.example.com" for n in range(MAX_VALUES - 3))]
+    page.evaluate("text => navigator.clipboard.writeText(text)", "\r\n".join(column))
     page.keyboard.press("/")
     page.keyboard.press("ControlOrMeta+v")
     page.keyboard.press("Enter")

@@ -11,7 +11,7 @@ __all__ = ["cancel", "find", "prepare", "prepare_undo", "run", "start", "tidy"]
 
 def run(task: RunningTask) -> None:
     """The background part: freezing a large set, or acting on one."""
-    if "selection" in task.arguments:
+    if "cursor" in task.arguments:
         freezing.run(task)
     else:
         acting.run(task)

@@ -42,7 +42,7 @@ def cancel(run_id: int, actor: str) -> BulkRun:
         if run.finished_at is None:
             if run.task_id:
                 tasks.cancel(run.task_id)
-            run.state, run.finished_at = bulk.CANCELLED, clock.now()
+            run.state, run.finished_at, run.selection = bulk.CANCELLED, clock.now(), {}
             if run.started_at is not None:
                 audit.record(actor, "bulk-cancel", f"bulk:{run.id}", f"After {run.acted:,}.")
     return run

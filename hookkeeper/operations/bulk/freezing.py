@@ -52,7 +52,10 @@ def prepare_undo(discard: BulkRun, actor: str) -> BulkRun:
 
 def run(task: RunningTask) -> None:
     arguments, cursor = task.arguments, task.checkpoint.get("cursor", task.arguments["cursor"])
-    read = _reader(arguments["selection"])
+    run = bulk.find(arguments["run"])
+    if run is None or run.state != bulk.COUNTING:
+        return
+    read = _reader(run.selection)
     while cursor:
         cursor = _freeze_next(arguments["run"], read, cursor, arguments["last_pk"], task)
 
@@ -60,13 +63,14 @@ def run(task: RunningTask) -> None:
 def _begin(run: BulkRun, selection: dict[str, Any], *, wait: bool) -> BulkRun:
     with transaction():
         run.state, run.created_at, run.audit_mark = bulk.COUNTING, clock.now(), audit.mark()
+        run.selection = selection
         bulk.add(run)
     read, last_pk = _reader(selection), event_lists.last_id()
     cursor = _freeze_next(run.id, read, None, last_pk)
     while cursor and wait:
         cursor = _freeze_next(run.id, read, cursor, last_pk)
     if cursor:
-        arguments = {"run": run.id, "selection": selection, "cursor": cursor, "last_pk": last_pk}
+        arguments = {"run": run.id, "cursor": cursor, "last_pk": last_pk}
         with transaction():
             run.task_id = tasks.submit("bulk", arguments)
     return run
@@ -107,7 +111,8 @@ def _freeze_next(
             types=[row.type for row in rows if row.id in new],
             left_out=[row.state for row in rows if row.state not in states],
         )
-        run.state = bulk.COUNTING if cursor else bulk.READY
+        if not cursor:
+            run.state, run.selection = bulk.READY, {}
         if task:
             task.save({"cursor": cursor})
     return cursor

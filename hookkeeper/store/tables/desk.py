@@ -86,6 +86,8 @@ class BulkRun(Model):
     """counting, ready, running, finished or cancelled."""
     scope: Mapped[str]
     """Which events, in words."""
+    selection: Mapped[dict[str, Any]] = mapped_column(JSON, default=dict)
+    """Which events, for the task that counts them. It can hold an email, so it is then emptied."""
     actor: Mapped[str]
     reason: Mapped[str | None]
     created_at: Mapped[float]
