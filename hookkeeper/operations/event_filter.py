@@ -20,7 +20,7 @@ from hookkeeper.store.event_lists import START, EventRow, Position
 from hookkeeper.store.states import EVENT_STATES
 from hookkeeper.text import clean
 
-LOOK_AT = 2000
+LOOK_AT = 1500
 """Where no index gives the answer, a page stops after this many events and says so."""
 COUNT_UP_TO = 10_000
 _CHUNK = 500
