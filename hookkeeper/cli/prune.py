@@ -1,3 +1,5 @@
+import os
+
 import click
 
 from hookkeeper.cli._progress import progress
@@ -14,6 +16,7 @@ def command() -> None:
     from hookkeeper.store import audit
     from hookkeeper.store.database import transaction
 
+    os.nice(10)  # The receiver comes first.
     with opened_app() as app, progress() as show:
         pruner = Pruner(app.config["SETTINGS"], clock.now())
         for share in paced(pruner.run()):

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from hookkeeper.store import audit, copying, lanes, processes, schema, soundness
 from hookkeeper.store.copying import Progress
 from hookkeeper.store.database import on_sqlite, transaction
 
+_BURST_SECONDS = 0.002
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -35,14 +38,16 @@ def back_up(target: Path, actor: str, progress: Progress) -> None:
     if not (schema.is_current() or on_sqlite()):
         raise UserError("Back up with the release that wrote this database, or migrate it first.")
     with _scratch(target.parent) as file:
+        gently = _gently(file, progress)
         with copying.snapshot() as source:
             if source.sqlite:
-                copying.copy_pages(source, file, progress)
+                copying.copy_pages(source, file, gently)
             else:
                 with copying.opened(_url(file)):
                     schema.migrate()
+                    copying.Driver.current().value("PRAGMA journal_mode = OFF")
                     with transaction():
-                        copying.copy_rows(source, progress)
+                        copying.copy_rows(source, gently)
         with closing(pysqlite3.connect(file)) as copy:
             copy.execute("PRAGMA journal_mode = DELETE")  # Readable from a read-only folder.
         file.chmod(0o600)
@@ -93,6 +98,21 @@ def refuse_while_running() -> None:
             "Hookkeeper is running on this database. Stop it first. "
             f"If it was killed, try again in {processes.SILENT_SECONDS} seconds."
         )
+
+
+def _gently(file: Path, progress: Progress) -> Progress:
+    """Flush and rest between steps. One long burst, or one large flush, would stall deliveries."""
+    rested_at = time.monotonic()
+
+    def between_steps(stage: str, share: float) -> None:
+        nonlocal rested_at
+        progress(stage, share)
+        if (worked := time.monotonic() - rested_at) > _BURST_SECONDS:
+            _flush(file)
+            time.sleep(min(worked, 1))
+            rested_at = time.monotonic()
+
+    return between_steps
 
 
 @contextmanager

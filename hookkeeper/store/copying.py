@@ -1,6 +1,5 @@
 """Copies every row from one database to another of the same schema, of either kind."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -22,7 +21,7 @@ Row = tuple[Any, ...]
 PASSING = frozenset({"processes"})
 """Tables whose rows mean nothing in a copy."""
 _PAGES_AT_ONCE = 64
-_ROWS_PER_REPORT = 5000
+_ROWS_PER_REPORT = 200
 
 
 @contextmanager
@@ -150,11 +149,10 @@ def copy_rows(source: Driver, progress: Progress) -> None:
 
 def copy_pages(source: Driver, target: Path, progress: Progress) -> None:
     """From SQLite to a new SQLite file, which is many times quicker than row by row."""
-    with closing(pysqlite3.connect(target)) as copy, target.open("ab") as file:
+    with closing(pysqlite3.connect(target)) as copy:
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = 64;")
 
         def after_step(_status: int, left: int, total: int) -> None:
-            os.fsync(file.fileno())  # One large flush at the end would stall the receiver's.
             progress("Copying", 1 - left / total)
 
         source.connection.backup(copy, pages=_PAGES_AT_ONCE, progress=after_step)
