@@ -104,7 +104,8 @@ def test_the_proxy_passes_deliveries_unchanged_over_tls_and_logs_no_secret(insta
     assert signed_in.is_redirect
     assert "Secure" in signed_in.headers["set-cookie"]
     assert "max-age" in signed_in.headers["strict-transport-security"]
-    assert client.get("/alerts").status_code == 200
+    pasted = " ".join(f"ch_{number:036}" for number in range(500))
+    assert client.get("/events", params={"q": pasted}).status_code == 200
 
     client.get("/records/stripe/customer/MARKER")
     site.stop()
