@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain
 from threading import Event
 
 import aiohttp
@@ -16,14 +16,15 @@ from hookkeeper.processing import throttle
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.forwarding import forward
 from hookkeeper.processing.outcomes import Outcome
-from hookkeeper.processing.settling import settle
-from hookkeeper.settings import Destination
+from hookkeeper.processing.settling import finish
 from hookkeeper.store import events, lanes, records, steps
 from hookkeeper.store.database import transaction
-from hookkeeper.store.events import Stored
+from hookkeeper.store.events import Changing, Stored
 from hookkeeper.store.lanes import LaneState
 from hookkeeper.store.records import RecordKey, RecordState
 from hookkeeper.store.steps import Claim
+
+_Cargo = tuple[Claim, Stored, RecordState | None]
 
 
 @dataclass
@@ -75,69 +76,73 @@ class Forwarder:
 
     async def _round(self, session: aiohttp.ClientSession, *, claiming: bool) -> int:
         """The database is called from a thread, so that a slow commit times no request out."""
-        if landed := [flight for flight in self._flights if flight.task.done()]:
-            await asyncio.to_thread(self._settle, [flight.outcome for flight in landed])
-            settled = {flight.task for flight in landed}
-            self._flights = [flight for flight in self._flights if flight.task not in settled]
-        if time.monotonic() - self._renewed > self._settings.lease_seconds / 3:
-            await asyncio.to_thread(self._renew, [flight.outcome.claim for flight in self._flights])
-        claimed = await asyncio.to_thread(self._claim) if claiming else []
+        landed = {flight.task: flight.outcome for flight in self._flights if flight.task.done()}
+        flying = [flight for flight in self._flights if flight.task not in landed]
+        claimed = await asyncio.to_thread(
+            self._exchange, list(landed.values()), [f.outcome.claim for f in flying], claiming
+        )
+        self._flights = flying
         for claim, stored, record in claimed:
             outcome, destination = Outcome(claim), self._destinations[claim.name]
             attempt = forward(session, self._place, destination, stored, record, outcome)
             self._flights.append(_Flight(outcome, asyncio.create_task(attempt)))
         return len(claimed)
 
-    def _settle(self, outcomes: list[Outcome]) -> None:
-        outcomes.sort(key=lambda outcome: outcome.claim.name)
-        with transaction():
+    def _exchange(self, landed: list[Outcome], flying: list[Claim], claiming: bool) -> list[_Cargo]:
+        """Settle what has landed and claim its replacements, in one commit."""
+        self._renew(flying)
+        names = self._wanting(landed, flying) if claiming else set()
+        if not (landed or names):
+            return []
+        with transaction(), Changing() as changing:
             lanes.take_turn()
-            for name, group in groupby(outcomes, lambda outcome: outcome.claim.name):
-                lane, destination = lanes.states()[name], self._destinations[name]
-                after = throttle.after_attempts(destination, lane, list(group), clock.now())
-                if after != lane:
-                    lanes.save(after)
-            settle(outcomes, self._settings)
+            now, before = clock.now(), lanes.states()
+            running = Counter(name for name, _worker in steps.running())
+            running.subtract(outcome.claim.name for outcome in landed)
+            after, chosen = {}, {}
+            for name in names | {outcome.claim.name for outcome in landed}:
+                destination, own = (
+                    self._destinations[name],
+                    [o for o in landed if o.claim.name == name],
+                )
+                lane = throttle.after_attempts(destination, before[name], own, now)
+                allowed = throttle.allowance(destination, lane, running[name], now) * claiming
+                chosen[name] = _choose(lane, allowed, now)
+                after[name] = throttle.after_claiming(destination, lane, len(chosen[name]), now)
+            # All in one statement, which keeps to the order in which everyone locks events.
+            changing.lock(chain((o.claim.event_pk for o in landed), *chosen.values()))
+            finish(landed, changing, self._settings)
+            claims, until = [], now + self._settings.lease_seconds
+            for name, lane in after.items():
+                claims += steps.claim(changing, name, chosen[name], self._id, until)
+                if lane != before[name]:
+                    lanes.save(lane)
+            return _load(claims)
+
+    def _wanting(self, landed: list[Outcome], flying: list[Claim]) -> set[str]:
+        """Return the destinations that could take more. Looking needs no lock."""
+        now, mine = clock.now(), Counter(claim.name for claim in flying)
+        freed = {outcome.claim.name for outcome in landed}
+        others = {n for n, d in self._destinations.items() if mine[n] < d.concurrency} - freed
+        return freed | {n for n in others and others & lanes.due(now) if steps.due(n, now, 1)}
 
     def _renew(self, claims: list[Claim]) -> None:
-        started = time.monotonic()
-        if claims:
-            with transaction():
-                steps.renew(claims, clock.now() + self._settings.lease_seconds)
-        self._renewed = started
+        started, lease = time.monotonic(), self._settings.lease_seconds
+        if started - self._renewed > lease / 3:
+            if claims:
+                with transaction():
+                    steps.renew(claims, clock.now() + lease)
+            self._renewed = started
 
-    def _claim(self) -> list[tuple[Claim, Stored, RecordState | None]]:
-        mine = Counter(flight.outcome.claim.name for flight in self._flights)
-        claims = []
-        for name in lanes.due(clock.now()) & self._destinations.keys():
-            destination = self._destinations[name]
-            if mine[name] < destination.concurrency and steps.due(name, clock.now(), 1):
-                claims += self._claim_for(destination)
-        stored = events.load(claim.event_pk for claim in claims)
-        keys = {
-            pk: RecordKey(event.source, event.object_type or "", event.object_id or "")
-            for pk, event in stored.items()
-        }
-        known = records.read(keys.values())
-        return [(c, stored[c.event_pk], known.get(keys[c.event_pk])) for c in claims]
 
-    def _claim_for(self, destination: Destination) -> list[Claim]:
-        name = destination.step
-        with transaction(), events.Changing() as changing:
-            lanes.take_turn()
-            now, lane = clock.now(), lanes.states()[name]
-            running = sum(step == name for step, _worker in steps.running())
-            allowed = throttle.allowance(destination, lane, running, now)
-            chosen = _choose(lane, allowed, now)
-            claims = steps.claim(
-                changing, name, chosen, self._id, now + self._settings.lease_seconds
-            )
-            if (
-                claims
-                and (after := throttle.after_claiming(destination, lane, len(claims), now)) != lane
-            ):
-                lanes.save(after)
-        return claims
+def _load(claims: list[Claim]) -> list[_Cargo]:
+    stored = events.load(claim.event_pk for claim in claims)
+    keys = {
+        pk: RecordKey(event.source, event.object_type or "", event.object_id or "")
+        for pk, event in stored.items()
+    }
+    known = records.read(keys.values())
+    return [(c, stored[c.event_pk], known.get(keys[c.event_pk])) for c in claims]
 
 
 def _choose(lane: LaneState, allowed: int, now: float) -> list[int]:
@@ -145,6 +150,6 @@ def _choose(lane: LaneState, allowed: int, now: float) -> list[int]:
         # Every other probe is a new event, in case the old ones are what the destination rejects.
         return sorted(step.event_pk for step in steps.due(lane.name, now, 100, newest=True))[-1:]
     oldest_per_object: dict[int, int] = {}
-    for step in steps.due(lane.name, now, allowed):
+    for step in steps.due(lane.name, now, allowed) if allowed else ():
         oldest_per_object.setdefault(step.mutex, step.event_pk)
     return list(oldest_per_object.values())

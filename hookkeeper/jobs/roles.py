@@ -20,7 +20,7 @@ from hookkeeper.settings import Settings
 from hookkeeper.store import processes
 from hookkeeper.store.database import db, transaction
 
-_DISPATCH_SECONDS = 0.025
+_DISPATCH_SECONDS = 0.05
 
 
 def worker_roles(app: Flask) -> list[Role]:

@@ -53,6 +53,7 @@ class Supervisor:
     def run(self, crew: Crew, reload: Callable[[], Crew], close: Callable[[], None]) -> None:
         """Return once SIGTERM or SIGINT has come and the roles have finished their work."""
         gc.freeze()  # Otherwise each child's collector writes to, and so copies, the shared pages.
+        gc.set_threshold(20_000)  # At the default of 700, a batch is traversed many times over.
         hired_at = time.monotonic()
         while not self._stopping.is_set():
             if self._reloading.is_set() and time.monotonic() - hired_at > _SHORTEST_LIFE:

@@ -15,7 +15,7 @@ from hookkeeper.processing import markers, records, user_code
 from hookkeeper.processing.event import Event, Record
 from hookkeeper.processing.fetching import Fetcher
 from hookkeeper.processing.keys import effect_key, outside_key
-from hookkeeper.processing.ledger import Ledger, Postings
+from hookkeeper.processing.ledger import Ledger, LedgerConflict, Postings
 from hookkeeper.processing.outcomes import Outcome
 from hookkeeper.processing.registry import Registry
 from hookkeeper.store import effects, renames
@@ -66,6 +66,7 @@ class Context:
     ) -> None:
         self._place, self._event, self._timeout = place, event, timeout
         self._outcome, self._effects, self._postings = outcome, outcome.effects, postings
+        self._worker_context = contextvars.copy_context()
         self.attempt = outcome.claim.failures + 1
         self.ledger = Ledger(place.registry.settings.sources[event.source], event.id, self._post)
 
@@ -126,14 +127,15 @@ class Context:
         try:
             result = _as_json(user_code.call(act, self._place.outside_key(key)))
         except BaseException:
-            self._commit(lambda: effects.give_back(key, until))
+            persist(lambda: self._commit(lambda: effects.give_back(key, until)))
             raise
-        self._commit(lambda: effects.complete(key, self._event.id, result))
+        persist(lambda: self._commit(lambda: effects.complete(key, self._event.id, result)))
         return result
 
-    def _commit(self, write: Callable[[], None]) -> None:
-        with self._place.app.app_context():
-            persist(transaction()(write))
+    def _commit(self, write: Callable[[], Written]) -> Written:
+        """Use the worker's own connection, whatever context or thread the handler calls from."""
+        with self._postings.lock:
+            return self._worker_context.run(transaction()(write))
 
     @cached_property
     def _record(self) -> RecordState | None:
@@ -146,10 +148,13 @@ class Context:
 
     def _after_postings(self, write: Callable[[], Written]) -> Written:
         """Commit the postings with `write`. If ours conflict, no further effect follows."""
-        with self._postings.lock, self._place.app.app_context(), transaction():
-            if not (conflict := self._postings.write().get(self._event.id)):
-                return write()
-        raise conflict
+
+        def both() -> Written | LedgerConflict:
+            return self._postings.write().get(self._event.id) or write()
+
+        if isinstance(written := self._commit(both), LedgerConflict):
+            raise written
+        return written
 
 
 def _as_json(result: object) -> bytes:

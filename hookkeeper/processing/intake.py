@@ -3,6 +3,7 @@
 Doing it twice changes nothing, so replay and release simply put an event back in the inbox.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,6 +35,8 @@ from hookkeeper.store.steps import NewStep
 from hookkeeper.text import short_hash
 
 BATCH = 256
+_FLOOD = 8
+_GATHER_SECONDS = 0.04
 
 
 @dataclass(slots=True)
@@ -76,7 +79,7 @@ class Intake:
         try:
             # One batch at a time, so that steps are created in the order of arrival.
             with if_free("inbox") as mine:
-                if mine and (event_pks := backlog.oldest(1 if self._suspects else BATCH)):
+                if mine and (event_pks := self._gather()):
                     yield from self._take(event_pks)
                 else:
                     yield None
@@ -91,6 +94,16 @@ class Intake:
                     backlog.remove(event_pks)
                     _bury(changing, dict.fromkeys(event_pks, _describe(error)))
             raise TakeUpFailed from error
+
+    def _gather(self) -> list[int]:
+        """In a flood, wait for a fuller batch: small ones cost several times as much per event."""
+        if self._suspects:
+            return backlog.oldest(1)
+        event_pks = backlog.oldest(BATCH)
+        if _FLOOD <= len(event_pks) < BATCH:
+            time.sleep(_GATHER_SECONDS * (1 - len(event_pks) / BATCH))
+            return backlog.oldest(BATCH)
+        return event_pks
 
     def _take(self, event_pks: list[int]) -> Iterator[Taken]:
         now, registry = clock.now(), self._registry

@@ -44,7 +44,7 @@ class Batch:
             count += 1
             outcome.started_at = clock.now()
             self.running = (outcome, started)
-            place.user_context.run(self._attempt, place, outcome, stored[outcome.claim.event_pk])
+            self._attempt(place, outcome, stored[outcome.claim.event_pk])
             self.running = None
             ended = time.monotonic()
             outcome.duration, started = ended - started, ended
@@ -62,7 +62,8 @@ class Batch:
             if self.handler.skip_stale and ctx.is_stale:
                 outcome.verdict = "skipped"
             else:
-                user_code.call(self.handler.function, event, ctx)
+                place.user_context.run(logs.subject.set, about)
+                place.user_context.run(user_code.call, self.handler.function, event, ctx)
                 outcome.verdict = None if outcome.wait else "succeeded"
         except KeyTaken:
             pass
@@ -72,5 +73,5 @@ class Batch:
                 payload = Event(stored, settings).payload
                 failure.personal = personal_values(payload, settings.dashboard.mask)
         finally:
-            user_code.drop_broken_connections()
+            place.user_context.run(user_code.drop_broken_connections)
             logs.subject.reset(token)

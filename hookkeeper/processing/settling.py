@@ -12,10 +12,10 @@ from hookkeeper.processing.causes import cause_of
 from hookkeeper.processing.ledger import Postings
 from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.settings import Settings
-from hookkeeper.store import causes, counters, events, steps
+from hookkeeper.store import causes, counters, steps
 from hookkeeper.store.causes import Cause
 from hookkeeper.store.database import current_transaction, transaction
-from hookkeeper.store.events import Locked
+from hookkeeper.store.events import Changing, Locked
 from hookkeeper.store.states import DEAD, DONE, PENDING, RETRYING
 from hookkeeper.store.steps import NewAttempt, Result
 from hookkeeper.text import clean
@@ -28,23 +28,34 @@ def settle(
     outcomes: Sequence[Outcome], settings: Settings, postings: Postings | None = None
 ) -> None:
     """Commit outcomes. Those whose claim has lapsed change nothing, but their postings stand."""
-    with transaction():
-        locked = events.lock(outcome.claim.event_pk for outcome in outcomes)
-        conflicts = postings.write() if postings else {}
-        now, results, blamed = clock.now(), [], {}
-        for outcome in outcomes:
-            claim = outcome.claim
-            if conflict := conflicts.get(claim.event_pk):
-                outcome.fail(Failure.of(conflict))
-            if cause := _cause(outcome):
-                blamed[claim[:2]] = (cause, locked[claim.event_pk].source, claim.event_pk)
-                results.append(_after_failure(outcome, cause, settings, now))
-            else:
-                results.append(_without_blame(outcome, locked[claim.event_pk], now))
-        owned = steps.finish(results)
-        causes.note(failure for step, failure in blamed.items() if step in owned)
-        _keep_attempts([o for o in outcomes if o.verdict and o.claim[:2] in owned], locked)
-        events.follow_steps({event_pk: locked[event_pk] for event_pk, _name in owned})
+    with transaction(), Changing() as changing:
+        finish(outcomes, changing, settings, postings)
+
+
+def finish(
+    outcomes: Sequence[Outcome],
+    changing: Changing,
+    settings: Settings,
+    postings: Postings | None = None,
+) -> None:
+    """`settle`, as part of a larger transaction."""
+    changing.lock(outcome.claim.event_pk for outcome in outcomes)
+    locked = changing.locked
+    conflicts = postings.write() if postings else {}
+    now, results, blamed = clock.now(), [], {}
+    for outcome in outcomes:
+        claim = outcome.claim
+        if conflict := conflicts.get(claim.event_pk):
+            outcome.fail(Failure.of(conflict))
+        if cause := _cause(outcome):
+            blamed[claim[:2]] = (cause, locked[claim.event_pk].source, claim.event_pk)
+            results.append(_after_failure(outcome, cause, settings, now))
+        else:
+            results.append(_without_blame(outcome, locked[claim.event_pk], now))
+    owned = steps.finish(results)
+    causes.note(failure for step, failure in blamed.items() if step in owned)
+    _keep_attempts([o for o in outcomes if o.verdict and o.claim[:2] in owned], locked)
+    changing.changed.update(event_pk for event_pk, _name in owned)
 
 
 def _cause(outcome: Outcome) -> Cause | None:

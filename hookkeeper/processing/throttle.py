@@ -20,7 +20,7 @@ def allowance(destination: Destination, lane: LaneState, running: int, now: floa
 
 
 def after_claiming(destination: Destination, lane: LaneState, count: int, now: float) -> LaneState:
-    if rate := destination.rate_per_second:
+    if count and (rate := destination.rate_per_second):
         return lane._replace(next_at=max(lane.next_at, now - _CATCH_UP_SECONDS) + count / rate)
     return lane
 

@@ -20,7 +20,7 @@ class Destination(Section):
     sign_options: dict[str, Any] = Field(default_factory=dict)
     skip_stale: bool = False
     timeout_seconds: Seconds = 15
-    concurrency: Annotated[int, Field(gt=0, le=1000)] = 10
+    concurrency: Annotated[int, Field(gt=0, le=1000)] = 20
     rate_per_second: PositiveFloat | None = None
     breaker_failures: PositiveInt = 10
     breaker_seconds: Seconds = 30

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from hookkeeper import clock
+from hookkeeper.store import sql
 from hookkeeper.store.database import db, on_sqlite, transaction
 from hookkeeper.store.tables.jobs import Task
 
@@ -67,7 +68,7 @@ def submit(kind: str, arguments: dict[str, Any], key: str | None = None) -> int:
 
 
 def due_kinds(now: float) -> set[str]:
-    return set(db.session.scalars(select(Task.kind).where(Task.due_at <= now)))
+    return {kind for (kind,) in sql.run("SELECT kind FROM tasks WHERE due_at <= :now", now=now)}
 
 
 def claim(kind: str, now: float, until: float, task_id: int | None = None) -> RunningTask | None:
