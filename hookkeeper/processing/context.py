@@ -127,15 +127,15 @@ class Context:
         try:
             result = _as_json(user_code.call(act, self._place.outside_key(key)))
         except BaseException:
-            persist(lambda: self._commit(lambda: effects.give_back(key, until)))
+            persist(lambda: self._write(lambda: effects.give_back(key, until)))
             raise
-        persist(lambda: self._commit(lambda: effects.complete(key, self._event.id, result)))
+        persist(lambda: self._write(lambda: effects.complete(key, self._event.id, result)))
         return result
 
-    def _commit(self, write: Callable[[], Written]) -> Written:
+    def _write(self, write: Callable[[], Written]) -> Written:
         """Use the worker's own connection, whatever context or thread the handler calls from."""
         with self._postings.lock:
-            return self._worker_context.run(transaction()(write))
+            return self._worker_context.run(write)
 
     @cached_property
     def _record(self) -> RecordState | None:
@@ -149,10 +149,11 @@ class Context:
     def _after_postings(self, write: Callable[[], Written]) -> Written:
         """Commit the postings with `write`. If ours conflict, no further effect follows."""
 
+        @transaction()
         def both() -> Written | LedgerConflict:
             return self._postings.write().get(self._event.id) or write()
 
-        if isinstance(written := self._commit(both), LedgerConflict):
+        if isinstance(written := self._write(both), LedgerConflict):
             raise written
         return written
 

@@ -6,7 +6,7 @@ Connections autocommit, so a read holds no snapshot open. Every write goes in `t
 import fcntl
 import select
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -185,14 +185,22 @@ def transaction() -> Iterator[None]:
         callback()
 
 
+_through_outages = Retrying(
+    retry=retry_if_exception_type(OperationalError),
+    wait=wait_exponential(0.05, max=1),
+    stop=stop_after_delay(20),
+    reraise=True,
+)
+
+
 def persist(commit: Callable[[], object]) -> None:
     """Ride out a short outage, since losing a result means repeating its work."""
-    Retrying(
-        retry=retry_if_exception_type(OperationalError),
-        wait=wait_exponential(0.05, max=1),
-        stop=stop_after_delay(20),
-        reraise=True,
-    )(commit)
+    _through_outages(commit)
+
+
+def one_statement() -> AbstractContextManager[None]:
+    """Like `transaction`, for a block with one write. On PostgreSQL it saves two round trips."""
+    return transaction() if on_sqlite() else nullcontext()
 
 
 def take_turns(name: str) -> None:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from hookkeeper.store import sql
+from hookkeeper.store.database import one_statement
 
 _KEY = "source = :source AND action = :action AND reference = :reference"
 
@@ -57,19 +58,21 @@ def take(key: EffectKey, event_pk: int, now: float, until: float) -> Holder | No
 
 
 def complete(key: EffectKey, event_pk: int, result: bytes) -> None:
-    """The first success stands, even that of a holder whose time had run out."""
-    sql.run(
-        f"""UPDATE effects SET event_pk = :event_pk, taken_until = NULL, result = :result
-        WHERE {_KEY} AND taken_until IS NOT NULL""",
-        **key._asdict(),
-        event_pk=event_pk,
-        result=result,
-    )
+    """The first success stands, even that of a holder whose time had run out. It commits."""
+    with one_statement():
+        sql.run(
+            f"""UPDATE effects SET event_pk = :event_pk, taken_until = NULL, result = :result
+            WHERE {_KEY} AND taken_until IS NOT NULL""",
+            **key._asdict(),
+            event_pk=event_pk,
+            result=result,
+        )
 
 
 def give_back(key: EffectKey, until: float) -> None:
     update = f"UPDATE effects SET taken_until = 0 WHERE {_KEY} AND taken_until = :until"
-    sql.run(update, **key._asdict(), until=until)
+    with one_statement():
+        sql.run(update, **key._asdict(), until=until)
 
 
 def event_pk_of(source: str, event_id: str) -> int | None:

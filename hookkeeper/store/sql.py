@@ -10,7 +10,7 @@ from sqlalchemy import text
 from hookkeeper.store.database import db, execute, on_sqlite
 
 _CHUNK = 512
-_ARRAY_TYPES = {int: "int8", float: "float8", str: "text", bytes: "bytea", bool: "bool"}
+_POSTGRES_TYPES = {int: "int8", float: "float8", str: "text", bytes: "bytea", bool: "bool"}
 
 
 class Id(NamedTuple):
@@ -74,6 +74,8 @@ def _values_clause(row_type: type[NamedTuple], size: int) -> str:
 
 
 def _as_arrays(rows: Sequence[NamedTuple]) -> tuple[str, tuple[Any, ...]]:
+    if len(rows) == 1:  # The usual case at a low rate, where arrays would double the cost.
+        return _row_clause(type(rows[0])), tuple(rows[0])
     clause, types = _arrays_clause(type(rows[0]))
     columns = [
         [None if value is None else float(value) for value in column]  # psycopg refuses a mix
@@ -86,7 +88,17 @@ def _as_arrays(rows: Sequence[NamedTuple]) -> tuple[str, tuple[Any, ...]]:
 
 @cache
 def _arrays_clause(row_type: type[NamedTuple]) -> tuple[str, list[type]]:
-    types = [(get_args(hint) or [hint])[0] for hint in get_type_hints(row_type).values()]
+    types = _types(row_type)
     # The subquery hides each array's length, so that one plan serves batches of every size.
-    arrays = ", ".join(f"(SELECT %b::{_ARRAY_TYPES[kind]}[])" for kind in types)
+    arrays = ", ".join(f"(SELECT %b::{_POSTGRES_TYPES[kind]}[])" for kind in types)
     return f"WITH given({', '.join(row_type._fields)}) AS (SELECT * FROM unnest({arrays}))", types
+
+
+@cache
+def _row_clause(row_type: type[NamedTuple]) -> str:
+    values = ", ".join(f"%b::{_POSTGRES_TYPES[kind]}" for kind in _types(row_type))
+    return f"WITH given({', '.join(row_type._fields)}) AS (SELECT {values})"
+
+
+def _types(row_type: type[NamedTuple]) -> list[type]:
+    return [(get_args(hint) or [hint])[0] for hint in get_type_hints(row_type).values()]
