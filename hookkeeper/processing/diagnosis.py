@@ -93,6 +93,8 @@ def _other_environment(source: Source, request: Request) -> str | None:
     if len(request.body) > _LARGEST_STUDIED:
         return None
     payload = admission.parse(source, request.body, request.headers)
+    if isinstance(payload, ValueError):
+        return None
     claimed = source.sender.identify(payload, request.headers, request.body).environment
     if claimed in (None, source.environment):
         return None

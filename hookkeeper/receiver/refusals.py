@@ -88,9 +88,17 @@ class Refusals:
         lines = Counter((refused.source.name, refused.refusal.gate) for refused in waiting)
         logs.lines("rejected", ({"source": s, "gate": g, "kept": n} for (s, g), n in lines.items()))
 
+    def _cause(self, source: Source, delivery: Delivery, refusal: Refusal, at: float) -> str | None:
+        """A provider that trips over one forgery must not lose the refusals written with it."""
+        try:
+            return likely_cause(self._settings, source, delivery, refusal, at)
+        except Exception as error:
+            logs.log.error("a rejection was not explained", **logs.blame(error))
+            return None
+
     def _row(self, source: Source, delivery: Delivery, refusal: Refusal, at: float) -> NewRejection:
         whole = delivery.body is not None
-        cause = likely_cause(self._settings, source, delivery, refusal, at) if whole else None
+        cause = self._cause(source, delivery, refusal, at) if whole else None
         needs_token = _GITLAB_TOKEN in delivery.headers and source.provider == "gitlab"
         can_verify = whole and not needs_token and refusal.gate != "handshake"
         target, headers, body = _request_to_keep(source, delivery) if can_verify else ("", "", b"")

@@ -8,6 +8,7 @@ from hookkeeper import clock
 from hookkeeper.store import counters, rejections, sql
 from hookkeeper.testing import SECRET
 from tests.providers.support import build, changed, delivery
+from tests.receiver.conftest import SOURCES as EVERY_SENDER
 from tests.receiver.support import PUBLIC_URL, deliver, new_id, signed
 from tests.support import access
 
@@ -118,6 +119,21 @@ def test_a_flood_is_counted_but_kept_within_bounds_and_spares_other_gates(make_s
     assert "freshness" in {row.gate for row in kept(sandbox)}
     with sandbox.app.app_context():
         assert counters.total("rejected") == 21
+
+
+def test_a_forgery_that_is_not_json_is_kept_whichever_sender_it_imitates(make_sandbox):
+    sandbox = make_sandbox(sources=EVERY_SENDER, public_url=PUBLIC_URL)
+
+    for name in EVERY_SENDER:
+        assert deliver(sandbox, replace(signed(sandbox, name), body=b"{")) == 401
+    assert {row.source for row in kept(sandbox)} == EVERY_SENDER.keys()
+
+
+def test_a_fault_in_finding_the_cause_loses_no_rejection(sandbox, monkeypatch):
+    monkeypatch.setattr("hookkeeper.receiver.refusals.likely_cause", lambda *_: 1 / 0)
+
+    assert deliver(sandbox, by("stripe", "whsec_other", "stripe")) == 401
+    assert [(row.cause, row.can_verify) for row in kept(sandbox)] == [(None, True)]
 
 
 def test_rejections_can_be_found_by_time_and_expire(sandbox):
