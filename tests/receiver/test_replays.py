@@ -85,6 +85,16 @@ def test_twilios_fields_cannot_be_divided_anew(site):
     assert stored(site, id_of(site, "twilio", replay))[0] == "held"
 
 
+def test_twilios_signed_text_cannot_move_between_the_url_and_the_body(site):
+    body = f"AccountSid=AC1&MessageSid={new_id()}&MessageStatus=sent".encode()
+    request = signed(site, "twilio", body, query="?shop=1")
+    rest = body.removeprefix(b"AccountSid=AC1&").replace(b"=sent", b"=se&n=t")
+    replay = replace(request, url=f"{request.url}AccountSidAC1", body=rest)
+
+    assert [deliver(site, request), deliver(site, replay)] == [200, 200]
+    assert stored(site, id_of(site, "twilio", replay))[0] == "held"
+
+
 @pytest.fixture
 def shop(make_sandbox):
     sources = {name: SOURCES[name] for name in ("github", "shopify")}

@@ -135,10 +135,9 @@ class Twilio(Described):
         return layout.snapshot(payload, headers, self.identify(payload, headers, b""))
 
     def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal | None:
-        """Fields are signed with nothing between them, so they can be divided anew."""
-        if looks_like_json(body) or type(payload) is not dict:
-            return None
-        return body_seal(_signed_fields(_pairs(payload)))
+        """The URL and the fields are signed with nothing between them, so can be divided anew."""
+        signature = headers.get(self.scheme.header)
+        return body_seal(wire_bytes(signature)) if signature and not looks_like_json(body) else None
 
     def acknowledgement(self, request: Request) -> Reply:
         return _EMPTY_TWIML
