@@ -85,8 +85,7 @@ def _from_url(component: str, url: SplitResult) -> str:
     path = url.path or "/"
     if component.startswith(_QUERY_PARAMETER):
         name = component.removeprefix(_QUERY_PARAMETER)[1:-1]
-        pairs = [[_escape(text) for text in pair] for pair in form_pairs(wire_bytes(url.query))]
-        (value,) = [value for key, value in pairs if key == name]
+        (value,) = _query_fields(url.query).get(name, ())
         return value
     values = {
         '"@authority"': url.netloc.lower().removesuffix(_DEFAULT_PORTS.get(url.scheme, "")),
@@ -98,6 +97,15 @@ def _from_url(component: str, url: SplitResult) -> str:
     if component not in values:
         raise ValueError(component)
     return values[component]
+
+
+@lru_cache(maxsize=1)
+def _query_fields(query: str) -> dict[str, list[str]]:
+    """Read once, since a request not yet verified may name each of a thousand fields."""
+    fields: dict[str, list[str]] = {}
+    for name, value in form_pairs(wire_bytes(query)):
+        fields.setdefault(_escape(name), []).append(_escape(value))
+    return fields
 
 
 def _escape(text: str) -> str:

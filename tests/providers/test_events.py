@@ -280,3 +280,23 @@ def test_a_body_that_must_be_decoded_to_be_verified_has_a_lower_limit(name, mebi
 
     too_large = replace(request, body=request.body.ljust(mebibytes * 2**20 + 1, padding))
     assert f"{mebibytes} MiB" in refusal(sender(name), too_large).detail
+
+
+@pytest.mark.parametrize(
+    "field", ["fromObjectId", "toObjectId", "associationType", "associationTypeId", "objectTypeId"]
+)
+def test_hubspots_events_stay_apart_when_objectid_does_not_tell_them_apart(field):
+    item = {"eventId": 1, "subscriptionType": "deal.associationChange", "occurredAt": 5}
+
+    one, other = identities(sender("hubspot"), post([item | {field: n} for n in (1, 2)]))
+    assert one.event_id != other.event_id
+
+
+def test_unsending_an_instagram_message_is_no_duplicate_of_the_message():
+    (sent, _), (unsent, snapshot) = (
+        read(sender("meta"), {"entry": [{"messaging": [{"message": {"mid": "m1", **more}}]}]})
+        for more in ({"text": "Hello"}, {"is_deleted": True})
+    )
+
+    assert sent.event_id != unsent.event_id
+    assert (unsent.type, snapshot.id, snapshot.deleted) == ("message.deleted", "m1", True)

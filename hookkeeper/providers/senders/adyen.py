@@ -123,7 +123,9 @@ class Adyen(Described):
             return (request.body,)
         if len(items) < 2:
             return (request.body,)
-        return [msgspec.json.encode({"live": envelope.live, _ITEMS: [item]}) for item in items]
+        # It is unsigned and goes into every item, so its length is not left to the request.
+        live = envelope.live[:16] if isinstance(envelope.live, str) else envelope.live
+        return [msgspec.json.encode({"live": live, _ITEMS: [item]}) for item in items]
 
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
         layout = self.layout if _is_notification(payload) else self._platform

@@ -3,7 +3,6 @@
 import hmac
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any, ClassVar
 
 import msgspec
@@ -17,6 +16,9 @@ from hookkeeper.providers.layout import Layout, body_hash, finder, text_at
 from hookkeeper.providers.scheme import Scheme, wire_bytes
 
 _VALUE = "entry.0.changes.0.value"
+_UNSENT = "entry.0.messaging.0.message.is_deleted"
+"""Instagram reports it under the id of the message itself."""
+_ROOM_FOR_ENVELOPES = MAX_BATCH * 2048
 _MESSAGE = Layout(
     event_id=[f"{_VALUE}.messages.0.id|entry.0.messaging.0.message.mid"],
     type=[],
@@ -71,17 +73,15 @@ class Meta(Described):
     def split(self, request: Request) -> Sequence[bytes]:
         """Each event keeps the envelope around it, so that it reads like a request of one."""
         try:
-            events = list(islice(_events(decode_json(request.body)), MAX_BATCH + 1))
+            bodies = _bodies(decode_json(request.body), len(request.body))
         except ValueError:
             return (request.body,)
-        if not 1 < len(events) <= MAX_BATCH:
-            return (request.body,)
-        return [msgspec.json.encode(event) for event in events]
+        return bodies if len(bodies) > 1 else (request.body,)
 
     def parse(self, body: bytes, headers: Headers) -> Any:
         payload = decode_json(body)
-        if len(body) > MAX_BATCH and next(islice(_events(payload), MAX_BATCH, None), None):
-            raise ValueError(TOO_MANY)
+        if len(body) > MAX_BATCH:
+            _bodies(payload, len(body))  # Says why a batch was left whole.
         return payload
 
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
@@ -91,6 +91,8 @@ class Meta(Described):
         elif text_at(_MESSAGE.object_id, payload, headers):
             identity = _MESSAGE.identify(payload, headers, body)
             identity.type = "message.received"
+            if finder(_UNSENT)(payload, headers) is True:
+                identity.event_id, identity.type = f"{identity.event_id}:deleted", "message.deleted"
         else:
             identity = super().identify(payload, headers, body)
             if identity.event_id is None and payload is not None:
@@ -101,6 +103,19 @@ class Meta(Described):
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
         layout = _STATUS if finder(_STATUS.status)(payload, headers) else _MESSAGE
         return layout.snapshot(payload, headers, self.identify(payload, headers, b""))
+
+
+def _bodies(payload: Any, size: int) -> list[bytes]:
+    """Raise ValueError if there are too many, or they would take far more room than the batch."""
+    bodies: list[bytes] = []
+    room = 2 * size + _ROOM_FOR_ENVELOPES
+    for event in _events(payload):
+        bodies.append(msgspec.json.encode(event))
+        if len(bodies) > MAX_BATCH:
+            raise ValueError(TOO_MANY)
+        if (room := room - len(bodies[-1])) < 0:
+            raise ValueError("The batch's envelope is too large to repeat for each of its events.")
+    return bodies
 
 
 def _events(payload: Any) -> Iterator[Any]:
