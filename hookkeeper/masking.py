@@ -1,30 +1,38 @@
 """Hides personal data and secrets in what is shown, exported or sent as an alert."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 MASK = "•••"
-_MOST_KNOWN = 500
+LABELS = ("id", "object", "type", "status", "currency")
+_MOST_PER_WORD = 500
 Path = tuple[str, ...]
+_Known = Mapping[str, Sequence[str]]
+"""Values to hide, each under one of its words."""
 
 # Keys are compared in snake case. Everything under a matching key is masked.
 _PERSONAL_KEY = re.compile(
     r"""(?:^|_)(?:
-        e?_?mails?(?:_address(?:es)?)? | (?:tele)?phones?(?:_numbers?)? | mobile | msisdn | fax
+        e?_?mails?(?:_?address(?:es)?)? | (?:tele|cell|mobile)?phones?(?:_?numbers?|_no)?
+      | mobile(?:_?number|_no)? | msisdn | fax
       | (?:first|last|middle|full|given|family|sur|nick|real|display|user|legal|maiden)_?name
       | names? | holder | cardholder | care_of | signer
       | address(?:es)? | (?:address_?|line_?)[123] | street | city | zip(?:_?code)?
-      | post(?:al)?_?code | latitude | longitude | ip | forwarded(?:_for)?
+      | post(?:al)?_?code | latitude | longitude | ip(?:address)? | forwarded(?:_for)?
       | dob | birth_?(?:day|date) | date_of_birth | ssn | tax_ids? | (?:vat|id|passport)_number
       | last_?(?:4|four)(?:_digits)? | first_?(?:6|six) | bin | iin | pan | cv[cv]2? | fingerprint
       | exp(?:iry|iration)?_(?:month|year) | expiry(?:_date)? | card_summary | iban | bic | swift
-      | (?:card|account|routing|bsb|transit|institution)_number | (?:sort|bank|branch)_code
+      | (?:card|account|routing|bsb|transit|institution)_?(?:number|no)
+      | (?:sort|bank|branch)_?code
       | secret | password | passcode | token | (?:api|private|access|secret)_?key | authorization
       | (?:receipt|hosted_invoice|response|order_status|checkout)_url | invoice_pdf
-    )(?:_kana|_kanji)?$""",
+    )(?:_kana|_kanji|_?[1-3])?$""",
     re.VERBOSE,
 )
 _INSTRUMENT = re.compile(r"(?:^|_)(?:card|bank|bank_account|debit)(?:_|$)")
@@ -36,6 +44,9 @@ _THING = re.compile(
     r"|queue|bucket)s?$"
 )
 _BARE_NAMES = frozenset({"name", "full_name", "display_name", "nickname"})
+_ENVELOPE = re.compile(r"^(?:data\.(?:object\.|previous_attributes\.)?|resource\.)")
+_ANSWERS = frozenset({"value", "text", "numeric"})
+_WORD = re.compile(r"[a-z0-9]+|[^\x00-\x7f]")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 
 EMAIL = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,128}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
@@ -56,13 +67,13 @@ _LABELLED_VALUE = re.compile(
 )
 
 
-def mask_payload(value: Any, extra: Sequence[str] = ()) -> Any:
+def mask_payload(value: Any, extra: Sequence[str] = (), known: Iterable[str] = ()) -> Any:
     """Return a masked copy of decoded JSON.
 
     Each of `extra` is the end of a dotted path, such as `metadata.passport`. Lists are not part
-    of a path, and `*` stands for any text.
+    of a path, and `*` stands for any text. `known` are more values to hide in free text.
     """
-    known = personal_values(value, extra)
+    known = {*known, *personal_values(value, extra)}
     return _masked(value, (), tuple(extra), _searchable(known), hidden=False)
 
 
@@ -70,12 +81,17 @@ def mask_field(path: str, value: Any, extra: Sequence[str] = ()) -> Any:
     """Mask one value that was found at a dotted path, as in a diff."""
     keys = tuple(key for key in path.split(".") if not key.isdigit())
     hidden = any(_is_personal(keys[: end + 1], tuple(extra)) for end in range(len(keys)))
-    return _masked(value, keys, tuple(extra), (), hidden=hidden)
+    return _masked(value, keys, tuple(extra), {}, hidden=hidden)
 
 
 def mask_text(text: str, known: Iterable[str] = ()) -> str:
     """Mask free text. A name has no telltale form, so pass its event's `personal_values`."""
-    return _masked_text(text, _searchable(known))
+    return text_masker(known)(text)
+
+
+def text_masker(known: Iterable[str]) -> Callable[[str], str]:
+    """Return `mask_text` for many texts about one event."""
+    return partial(_masked_text, known=_searchable(known))
 
 
 def personal_values(value: Any, extra: Sequence[str] = ()) -> set[str]:
@@ -83,9 +99,9 @@ def personal_values(value: Any, extra: Sequence[str] = ()) -> set[str]:
     found = set()
     for path, text in _personal_leaves(value, (), tuple(extra), hidden=False):
         found.add(text)
-        if path[-1].lower().endswith("name"):
+        if snake_case(path[-1]).endswith("name"):
             found.update(text.split())
-    return {text for text in found if 3 <= len(text) <= 200}
+    return {text for text in found if (3 if text.isascii() else 2) <= len(text) <= 200}
 
 
 def _personal_leaves(
@@ -101,9 +117,11 @@ def _personal_leaves(
             yield from _personal_leaves(item, path, extra, hidden=hidden)
     elif hidden and isinstance(value, str):
         yield path, value.strip()
+    elif hidden and len(str(value)) >= 7:  # A shorter number could as well be an amount or a year.
+        yield path, str(value)
 
 
-def _masked(value: Any, path: Path, extra: Path, known: Sequence[str], *, hidden: bool) -> Any:
+def _masked(value: Any, path: Path, extra: Path, known: _Known, *, hidden: bool) -> Any:
     if isinstance(value, dict):
         copy = {}
         for position, (key, item) in enumerate(value.items()):
@@ -121,12 +139,14 @@ def _masked(value: Any, path: Path, extra: Path, known: Sequence[str], *, hidden
     if not isinstance(value, str):
         return value
     # A status or a type that happens to be someone's name stays readable.
-    is_label = bool(path) and path[-1] in ("id", "object", "type", "status", "currency")
-    return _masked_text(value, () if is_label else known)
+    is_label = bool(path) and path[-1] in LABELS
+    return _masked_text(value, {} if is_label else known)
 
 
 def _inner(parent: dict[str, Any], path: Path, key: str) -> Path:
-    """Stripe says what a thing is inside it, not in the key above it."""
+    """Stripe's objects and a form's fields say what they are inside, not in the key above."""
+    if key in _ANSWERS and isinstance(label := parent.get("key") or parent.get("name"), str):
+        return (*path, key, f"({label[-80:]})")
     kind = parent.get("object")
     if key in ("name", "number") and isinstance(kind, str):
         return (*path, f"({kind})", key)
@@ -136,7 +156,7 @@ def _inner(parent: dict[str, Any], path: Path, key: str) -> Path:
 @lru_cache(maxsize=8192)
 def _is_personal(path: Path, extra: Path) -> bool:
     dotted = ".".join(key for key in path if not key.startswith("(")).casefold()
-    if any(fnmatchcase(f".{dotted}", f"*.{pattern.casefold()}") for pattern in extra):
+    if any(_is_named_by(pattern.casefold(), dotted) for pattern in extra):
         return True
     parent, key = (snake_case(part) for part in ("", *path)[-2:])
     if key.endswith("name"):
@@ -148,14 +168,34 @@ def _is_personal(path: Path, extra: Path) -> bool:
     return _PERSONAL_KEY.search(key) is not None
 
 
+def _is_named_by(pattern: str, dotted: str) -> bool:
+    """A path copied from an event also names that field in the record, which has no envelope."""
+    return fnmatchcase(f".{dotted}", f"*.{pattern}") or fnmatchcase(
+        _ENVELOPE.sub("", dotted), _ENVELOPE.sub("", pattern)
+    )
+
+
 def snake_case(key: str) -> str:
     return _WORD_BREAK.sub("_", key[-80:]).strip("_").lower()
 
 
-def _searchable(known: Iterable[str]) -> list[str]:
-    """Longest first. Emails are masked by their form."""
-    texts = (text for text in known if not EMAIL.fullmatch(text))
-    return sorted(texts, key=len, reverse=True)[:_MOST_KNOWN]
+def _searchable(known: Iterable[str]) -> _Known:
+    """Emails are left out, since they are masked by their form."""
+    index: defaultdict[str, list[str]] = defaultdict(list)
+    for text in sorted(text for text in known if not EMAIL.fullmatch(text)):
+        for spelling in _spellings(text):
+            alike = index[max(_WORD.findall(spelling.lower()), key=len, default="")]
+            if len(alike) < _MOST_PER_WORD:
+                alike.append(spelling)
+    return index
+
+
+def _spellings(text: str) -> set[str]:
+    """An error or a reply may quote a value as JSON, as Python's bytes or in a URL."""
+    if text.isascii() and text.isalnum():
+        return {text}
+    raw = text.encode(errors="replace")
+    return {text, json.dumps(text)[1:-1], repr(raw)[2:-1], quote(raw), quote_plus(raw)}
 
 
 def _as_pattern(value: str) -> str:
@@ -165,12 +205,14 @@ def _as_pattern(value: str) -> str:
     return f"(?i:{re.escape(value)})"
 
 
-def _masked_text(text: str, known: Sequence[str]) -> str:
+def _masked_text(text: str, known: _Known) -> str:
     text = _SECRET_OR_NUMBER.sub(MASK, _masked_labels(text))
     text = EMAIL.sub(_masked_email, text)
     text = _CARD.sub(lambda match: MASK if _passes_luhn(match[0]) else match[0], text)
     lower = text.lower()
-    if present := "|".join(_as_pattern(value) for value in known if value.lower() in lower):
+    likely = (value for word in set(_WORD.findall(lower)) for value in known.get(word, ()))
+    found = sorted((value for value in likely if value.lower() in lower), key=len, reverse=True)
+    if present := "|".join(map(_as_pattern, found)):
         text = re.sub(rf"(?<![A-Za-z\d])(?:{present})(?![A-Za-z\d])", MASK, text)
     return text
 

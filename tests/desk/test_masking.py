@@ -148,3 +148,49 @@ def test_negative_amounts_stay_numbers_in_a_spreadsheet():
 )
 def test_money_has_its_currencys_decimals(amount, currency, shown):
     assert format_money(amount, currency) == shown
+
+
+@pytest.mark.parametrize(
+    "path", ["phonenumber", "emailaddress", "phone2", "mobile_number", "accountNo", "cardnumber"]
+)
+def test_personal_fields_are_masked_however_their_names_are_spelt(path):
+    assert mask_payload(at(path, 1234)) == at(path, MASK)
+
+
+def test_a_forms_answer_is_masked_if_its_question_is_personal():
+    fields = [
+        {"name": "Phone", "value": "0612"},
+        {"key": "fullname", "text": {"value": "Sampleton"}},
+        {"key": "size", "value": "XL"},
+    ]
+
+    assert mask_payload(fields) == [
+        {"name": MASK, "value": MASK},
+        {"key": "fullname", "text": {"value": MASK}},
+        {"key": "size", "value": "XL"},
+    ]
+    assert mask_payload(fields, ["value"])[2]["value"] == MASK
+
+
+@pytest.mark.parametrize(
+    ("payload", "quoted"),
+    [
+        ({"name": "Zoë Exämple"}, r"Zo\u00eb Ex\u00e4mple"),
+        ({"name": "Zoë"}, r"Zo\xc3\xab"),
+        ({"name": "示例"}, "示例"),
+        ({"line1": "12 Example Street"}, "12%20Example%20Street"),
+        ({"line1": "12 Example Street"}, "12+Example+Street"),
+        ({"phone": 5555550112}, "5555550112"),
+        ([{"name": "Sam"}, *({"name": f"Customer{n}"} for n in range(600))], "Sam"),
+    ],
+)
+def test_an_events_values_are_masked_however_an_error_quotes_them(payload, quoted):
+    assert mask_text(f"No {quoted} here", personal_values(payload)) == f"No {MASK} here"
+
+
+@pytest.mark.parametrize("envelope", ["", "data.object.", "data.previous_attributes."])
+def test_a_path_copied_from_an_event_also_masks_its_record_and_its_old_value(envelope):
+    path, extra = f"{envelope}metadata.passport", ["data.object.metadata.passport"]
+
+    assert mask_payload(at(path, "P-7788"), extra) == at(path, MASK)
+    assert mask_field(path, "P-7788", extra) == MASK
