@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hookkeeper.dashboard.veil import with_masked_reasons
 from hookkeeper.operations.event_filter import Page
 from hookkeeper.operations.events import APPLIES_TO
 from hookkeeper.store import causes, history
@@ -19,10 +20,13 @@ class Listing:
     next: str | None = None
     looked_back_to: float | None = None
 
+    def row(self, pk: int) -> EventRow:
+        return next(row for row in self.rows if row.id == pk)
+
 
 def of_page(page: Page) -> Listing:
     return Listing(
-        page.rows,
+        with_masked_reasons(page.rows),
         causes.named(row.cause for row in page.rows if row.cause),
         history.effects_of(row.id for row in page.rows),
         page.next,

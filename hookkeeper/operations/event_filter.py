@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 
 from hookkeeper import times
 from hookkeeper.errors import UserError
-from hookkeeper.masking import mask_text
 from hookkeeper.operations import payloads, search
 from hookkeeper.operations.search import FieldSearch, Lookup
 from hookkeeper.store import causes, event_lists, vitals
@@ -115,7 +114,7 @@ class EventFilter:
         """In words that hold no personal data."""
         parts = [
             "chosen one by one" if self.pks is not None else "",
-            self.q and f"that match “{mask_text(self.q)[:80]}”",
+            f"that match “{self.search.masked()[:80]}”" if self.search else "",
             f"in the state {' or '.join(self.states)}" if self.states else "",
             self.source and f"from the source {self.source}",
             self.type and f"of the type {self.type}",

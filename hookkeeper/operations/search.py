@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from hookkeeper.errors import UserError
-from hookkeeper.masking import EMAIL
+from hookkeeper.masking import EMAIL, LABELS, MASK, mask_text
 from hookkeeper.operations import payloads
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.event_lists import START
@@ -24,6 +24,7 @@ _FOLLOWED = 100
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
 _FIELD = re.compile(r"([\w$][\w.\[\]$-]{0,200}) ?:(?!//)(.+)")
+_PLAIN_ID = re.compile(r"[a-z]{2,8}_\w+")
 _JSON_VALUE = rb'\s*:\s*("(?:[^"\\]|\\.)*+"|[^\s,}]+)'
 _CUSTOMER_EMAILS = [
     path.split(".")
@@ -49,6 +50,13 @@ class Lookup:
     @property
     def is_email(self) -> bool:
         return all(map(EMAIL.fullmatch, self.values))
+
+    def masked(self) -> str:
+        """Any value but an id may be a name or a passport number from someone's metadata."""
+        return ", ".join(
+            mask_text(value) if _PLAIN_ID.fullmatch(value) or EMAIL.fullmatch(value) else MASK
+            for value in self.values
+        )
 
     def newest(self, before: int, limit: int) -> list[int]:
         if self._all is not None:
@@ -82,6 +90,10 @@ class FieldSearch:
 
     path: list[str]
     value: str
+
+    def masked(self) -> str:
+        """A part of a path does not say whether its value is personal."""
+        return f"{'.'.join(self.path)}:{self.value if self.path[-1] in LABELS else MASK}"
 
     def matches(self, item: Stored) -> bool:
         event = payloads.readable(item) if self._might_be_in(item.body or b"") else None

@@ -1,10 +1,8 @@
 from flask import Blueprint
 from pydantic import Field
 
+from hookkeeper.dashboard import entries
 from hookkeeper.dashboard.api.base import Input, Page, Paging, Reply, Time, endpoint
-from hookkeeper.dashboard.pages.audit import audit_detail
-from hookkeeper.store import browsing
-from hookkeeper.store.tables import desk
 
 blueprint = Blueprint("audit", __name__)
 
@@ -28,15 +26,10 @@ class AuditEntry(Reply):
     event: int | None = Field(validation_alias="event_pk", description="Our id of the event.")
     detail: str | None
 
-    @staticmethod
-    def of(entry: desk.AuditEntry) -> "AuditEntry":
-        masked = {"detail": audit_detail(entry) or None}
-        return AuditEntry.model_validate(entry).model_copy(update=masked)
-
 
 @blueprint.get("/audit")
 @endpoint("viewer")
 def list_audit_entries(query: AuditQuery) -> Page[AuditEntry]:
     """Search who did what, newest first."""
-    entries = browsing.audit(query.limit, query.cursor_id, **query.filters)
-    return Page[AuditEntry].of_slice(entries, AuditEntry.of)
+    part = entries.audit(query.limit, query.cursor_id, **query.filters)
+    return Page[AuditEntry].of_slice(part)

@@ -46,7 +46,7 @@ class BulkAction(Reply):
     skip_superseded: bool
     acted: int
     skipped: int
-    error: str | None = Field(None, description="Why the work stopped, if it failed.")
+    error: Masked | None = Field(None, description="Why the work stopped, if it failed.")
 
     @staticmethod
     def of(run: BulkRun) -> "BulkAction":

@@ -69,7 +69,7 @@ def read_event(id: int, query: Reveal) -> EventDetails:
     row = row_of(id)
     stored, past = events.load([id])[id], history.of(id)
     event = payloads.readable(stored)
-    veil = query.veil(event and event.payload)
+    veil = query.veil(row)
     if query.reveal:
         disclosure.note_reveal(row)
     payload, is_cut = tree.shortened(disclosure.exact_payload(event) if event else None)

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated
 
 from flask import Blueprint, abort
@@ -6,6 +7,7 @@ from pydantic import AfterValidator, Field
 from hookkeeper.dashboard.access import actor
 from hookkeeper.dashboard.api.base import Input, Masked, Page, Paging, Reply, Time, endpoint, found
 from hookkeeper.dashboard.api.selection import Selection
+from hookkeeper.dashboard.veil import with_masked_reasons
 from hookkeeper.masking import mask_text
 from hookkeeper.operations.events import Action, act
 from hookkeeper.store import event_lists
@@ -42,6 +44,10 @@ class Event(Reply):
     amount: int | None = Field(description="In the currency's ISO 4217 minor units.")
     currency: str | None
 
+    @staticmethod
+    def all_of(rows: Sequence[EventRow]) -> "list[Event]":
+        return [Event.model_validate(row) for row in with_masked_reasons(rows)]
+
 
 class EventPage(Page[Event]):
     looked_back_to: Time | None = Field(
@@ -76,9 +82,7 @@ class OptionalReason(Input):
 def list_events(query: EventQuery) -> EventPage:
     """Find events, newest first."""
     rows, cursor, looked_back_to = query.as_filter().page(query.limit, query.cursor)
-    return EventPage(
-        items=list(map(Event.model_validate, rows)), next=cursor, looked_back_to=looked_back_to
-    )
+    return EventPage(items=Event.all_of(rows), next=cursor, looked_back_to=looked_back_to)
 
 
 @blueprint.get("/events/counts")
@@ -130,4 +134,4 @@ def row_of(pk: int) -> EventRow:
 def _act(action: Action, pk: int, reason: str | None, *, again: bool = False) -> Event:
     if refusal := act(action, [pk], actor(), reason, again=again).get(pk):
         abort(409, mask_text(refusal))
-    return Event.model_validate(row_of(pk))
+    return Event.all_of([row_of(pk)])[0]

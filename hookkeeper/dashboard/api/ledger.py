@@ -1,8 +1,9 @@
 from flask import Blueprint
 from pydantic import Field
 
-from hookkeeper.dashboard.api.base import Input, Items, Masked, Page, Paging, Reply, Time, endpoint
-from hookkeeper.store import browsing, ledger
+from hookkeeper.dashboard import entries
+from hookkeeper.dashboard.api.base import Input, Items, Page, Paging, Reply, Time, endpoint
+from hookkeeper.store import ledger
 
 blueprint = Blueprint("ledger", __name__)
 
@@ -25,7 +26,7 @@ class LedgerEntry(Reply):
     id: int
     source: str
     action: str
-    reference: Masked
+    reference: str
     amount: int = Field(description="In the currency's ISO 4217 minor units.")
     currency: str
     event: int = Field(validation_alias="event_pk", description="Our id of the event.")
@@ -42,9 +43,7 @@ class LedgerTotal(Reply):
 @endpoint("viewer")
 def list_ledger_entries(query: LedgerQuery) -> Page[LedgerEntry]:
     """List what handlers have posted, newest first."""
-    return Page[LedgerEntry].of_slice(
-        browsing.ledger(query.limit, query.cursor_id, **query.filters)
-    )
+    return Page[LedgerEntry].of_slice(entries.ledger(query.limit, query.cursor_id, **query.filters))
 
 
 @blueprint.get("/ledger/totals")

@@ -67,7 +67,7 @@ class Version(Reply):
         changes = [
             Change(path=p, before=as_json(b), after=as_json(a)) for p, b, a in version.changes or ()
         ]
-        event = Event.model_validate(version.event)
+        event = Event.all_of([version.event])[0]
         return Version(event=event, changes=None if version.changes is None else changes)
 
 

@@ -9,15 +9,16 @@ from hookkeeper.dashboard.access import require
 from hookkeeper.dashboard.api.base import Input
 from hookkeeper.dashboard.tree import Number
 from hookkeeper.dashboard.veil import Veil
+from hookkeeper.store.event_lists import EventRow
 
 
 class Reveal(Input):
     reveal: bool = Field(False, description="Do not mask. Needs an operator, and is audited.")
 
-    def veil(self, *payloads: Any) -> Veil:
+    def veil(self, row: EventRow | None = None) -> Veil:
         if self.reveal:
             require("operator")
-        return Veil(*payloads, lifted=self.reveal)
+        return Veil.over(row, lifted=self.reveal) if row else Veil(lifted=self.reveal)
 
 
 def as_json(value: Any) -> Any:

@@ -10,7 +10,7 @@ from hookkeeper.dashboard import charts, forms, listing
 from hookkeeper.dashboard.access import actor, requires
 from hookkeeper.dashboard.veil import Veil
 from hookkeeper.errors import UserError
-from hookkeeper.operations import payloads, triage
+from hookkeeper.operations import triage
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.triage import FailureGroup
 from hookkeeper.store import audit, browsing, causes, event_lists, history, trends, users
@@ -45,14 +45,15 @@ def show(cause_id: str) -> str:
     page = triage.events_of(cause_id).page(forms.PAGE_SIZE // 2, request.args.get("cursor"))
     sample_pk = page.rows[0].id if page.rows else group.cause.sample_event_pk
     attempts = history.of(sample_pk).attempts
+    sample = event_lists.rows([sample_pk]).get(sample_pk)
     values = _trends([group])[cause_id]
     return render_template(
         "dead_letters/show.html",
         group=group,
         listing=listing.of_page(page),
-        sample=event_lists.rows([sample_pk]).get(sample_pk),
+        sample=sample,
         attempt=next((a for a in attempts[::-1] if a.error and a.step == group.cause.step), None),
-        veil=Veil(*(event.payload for event in payloads.read([sample_pk]))),
+        veil=Veil.over(sample) if sample else Veil(),
         activity=browsing.audit(100, None, target=triage.audit_target(cause_id)).rows,
         people=[user.email for user in users.everyone()],
         chart=charts.chart(

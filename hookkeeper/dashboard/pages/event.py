@@ -14,7 +14,6 @@ from hookkeeper.dashboard.wording import ACTIONS
 from hookkeeper.errors import UserError
 from hookkeeper.operations import payloads, superseded
 from hookkeeper.operations.events import act
-from hookkeeper.processing.event import Record
 from hookkeeper.store import audit, causes, event_lists, events, history, lanes, records
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.history import History
@@ -81,7 +80,7 @@ def _page(row: EventRow, *, revealed: bool) -> str:
     return render_template(
         "events/show.html",
         event=row,
-        veil=Veil(event and event.payload, record and Record.of(record).data, lifted=revealed),
+        veil=Veil.over(row, lifted=revealed),
         erased=stored.body is None,
         readable=event is not None,
         raw=clean(text, tree.MAX_TEXT) if revealed else None,

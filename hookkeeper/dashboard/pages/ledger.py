@@ -4,11 +4,10 @@ from functools import partial
 
 from flask import Blueprint, Response, render_template
 
-from hookkeeper.dashboard import forms
+from hookkeeper.dashboard import entries, forms
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.downloads import csv_response
 from hookkeeper.dashboard.templating import iso
-from hookkeeper.masking import mask_text
 from hookkeeper.money import as_decimal
 from hookkeeper.store import browsing, event_lists, ledger
 
@@ -21,7 +20,7 @@ _FILTERS = ("q", "source", "action", "currency")
 @requires("viewer")
 def index() -> str:
     filters = forms.filters(*_FILTERS)
-    page = browsing.ledger(forms.PAGE_SIZE, forms.before(), **filters)
+    page = entries.ledger(forms.PAGE_SIZE, forms.before(), **filters)
     totals = [] if filters["q"] else ledger.totals(filters["source"], filters["action"])
     return render_template(
         "ledger.html",
@@ -40,11 +39,11 @@ def export() -> Response:
             iso(e.posted_at),
             e.source,
             e.action,
-            mask_text(e.reference),
+            e.reference,
             as_decimal(e.amount, e.currency),
             e.currency,
         )
-        for e in browsing.everything(partial(browsing.ledger, **forms.filters(*_FILTERS)))
+        for e in browsing.everything(partial(entries.ledger, **forms.filters(*_FILTERS)))
     )
     return csv_response(
         "ledger", ["posted_at", "source", "action", "reference", "amount", "currency"], rows
