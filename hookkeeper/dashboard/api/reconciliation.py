@@ -73,7 +73,7 @@ def read_review(query: ReviewQuery) -> Review:
 @endpoint("viewer")
 def list_runs(query: RunQuery) -> Page[RunReply]:
     """Runs, newest first."""
-    rows = runs.newest(query.source, _position(query), query.limit + 1)
+    rows = runs.newest(query.source, query.cursor_id, query.limit + 1)
     return Page[RunReply](items=[_reply(r) for r in rows[: query.limit]], next=_next(rows, query))
 
 
@@ -118,7 +118,7 @@ def list_diffs(query: DiffQuery) -> Page[DiffReply]:
     where = diffs.open_of(query.source)
     if query.run is not None:
         where = Report(found(runs.get(query.run), "run")).where
-    rows = diffs.page(where, after=_position(query) or 0, limit=query.limit + 1)
+    rows = diffs.page(where, after=query.cursor_id or 0, limit=query.limit + 1)
     items = [DiffReply(**diff_as_json(diff)) for diff in rows[: query.limit]]
     return Page[DiffReply](items=items, next=_next(rows, query))
 
@@ -164,13 +164,6 @@ def _source(name: str) -> Source:
 def _reply(run: Run) -> RunReply:
     summary: dict[str, Any] = Report(run).as_json()
     return RunReply(**summary)
-
-
-def _position(query: Paging) -> int | None:
-    cursor = query.cursor
-    if cursor and not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 19):
-        raise UserError("cursor: pass the `next` of the page before.")
-    return int(cursor) if cursor else None
 
 
 def _next(rows: list[Run] | list[Diff], query: Paging) -> str | None:
