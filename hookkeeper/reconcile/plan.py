@@ -92,7 +92,10 @@ class Plan:
     def _events_start(self, start: float) -> float:
         owed = start
         if self.asked_since is None and (covered := runs.covered_until(self.source.name)):
-            owed, start = max(start, covered), max(start, covered - OVERLAP)
+            if covered <= self.until:
+                owed, start = max(start, covered), max(start, covered - OVERLAP)
+            else:  # An end that earlier runs have passed asks for the days before it again.
+                owed = start = max(start, self.until - OVERLAP)
         horizon = self.now - (self.api.event_retention or self.now)
         if owed < horizon:
             span = self._span(owed, min(horizon, self.until))
@@ -128,8 +131,16 @@ class Plan:
             self.gaps.append("No type of event is in scope. Name some in `reconcile.events`.")
         if not self.scope.enabled:
             self.gaps.append("The provider has disabled this endpoint and sends nothing to it.")
-        if self.since >= self.until and not self.gaps and self.lists_events:
-            self.notes.append("Everything in the range is newer than settle_seconds.")
+        if self.since >= self.until and not self.gaps:
+            self._explain_empty_window()
+
+    def _explain_empty_window(self) -> None:
+        if self.until == self.asked_until:
+            self.gaps.append("The range ends before the source's history starts. Give its start.")
+        elif self.asked_since is not None:
+            self.gaps.append("Everything in the range is newer than settle_seconds.")
+        else:
+            self.notes.append("All of the source's history is newer than settle_seconds.")
 
     def _check_key(self) -> None:
         """With another account's key, every object on either side would look missing."""
