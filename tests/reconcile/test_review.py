@@ -176,3 +176,17 @@ def test_text_from_a_table_stays_text_in_the_pages_and_the_csv(books, misbooked,
 )
 def test_a_day_that_does_not_exist_is_not_found(browser, path):
     assert browser.get(f"/reconciliation{path}").status_code == 404
+
+
+@pytest.mark.parametrize("path", ["runs", "diffs"])
+def test_the_api_pages_by_cursor_and_refuses_a_made_up_one(books, stripe, api, path):
+    for _ in range(2):
+        stripe.create("charge", at=AN_HOUR_AGO)
+        books.run()
+
+    first = api.get(f"{API}/{path}?limit=1").json()
+    second = api.get(f"{API}/{path}?limit=1&cursor={first['next']}").json()
+
+    assert (len(second["items"]), second["next"]) == (1, None)
+    assert second["items"] != first["items"]
+    assert "cursor" in api.get(f"{API}/{path}?cursor=-1").text
