@@ -6,6 +6,7 @@ unless there are so many that listing further back is cheaper.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -164,13 +165,18 @@ class Fetching:
         self._in_a_row = 0
         self.error: ApiError | None = None
 
-    def fetch(self, wanted: Snapshot) -> Snapshot | None:
-        """Return None if nothing is known of the object."""
+    def fetch(self, wanted: Snapshot, *, was_seen: bool = False) -> Snapshot | None:
+        """Return None if nothing is known of the object.
+
+        If this run has seen it, any 404 reads as deleted, for the caller to weigh against that.
+        """
         try:
             state = self._api.fetch(wanted)
         except Unconfirmed:
             return None
         except ApiError as error:
+            if was_seen and error.status == 404:
+                return replace(wanted, data=None, deleted=True)
             self.error, self._in_a_row = error, self._in_a_row + 1
             if stops_the_run(error) or self._in_a_row >= _FAILURES_IN_A_ROW:
                 raise

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from hookkeeper import clock
+from hookkeeper.processing.records import key_of
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import DAY, Api, Feed
@@ -13,7 +15,7 @@ from hookkeeper.reconcile import application, scope
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.work import Stage
 from hookkeeper.settings import Source
-from hookkeeper.store import holdings, runs
+from hookkeeper.store import holdings, records, runs
 from hookkeeper.store.tables.reconciliation import Part, Run
 from hookkeeper.times import describe_range
 
@@ -156,11 +158,18 @@ class Plan:
                     if stops_the_run(error):
                         raise
                     break
-        if strangers >= _STRANGERS:
+        if strangers >= _STRANGERS and not any(map(self._lists_one_of_ours, self.scope.objects)):
             raise WrongKey(
                 f"The provider knows none of our {strangers} newest records. "
                 "The API key seems to be for another account."
             )
+
+    def _lists_one_of_ours(self, type: str) -> bool:
+        for account in () if type in self.api.unlisted_types else self.accounts:
+            for page in islice(self.api.list_objects(type, account, 0, self.now), 1):
+                if records.read(key_of(self.source.name, state) for state in page.items):
+                    return True
+        return False
 
     def apply(self, run: Run) -> None:
         run.origin, run.since, run.until = self.origin, self.since, self.until

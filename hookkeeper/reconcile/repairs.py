@@ -64,8 +64,9 @@ def _look_again(
     suspects: dict[RecordKey, Suspect],
     ours: Mapping[RecordKey, RecordState],
 ) -> tuple[float, list[Suspect]]:
-    """A list can be stale, so nothing of ours is overwritten on its word.
+    """A list can be stale, so the provider is asked by id before a record is overwritten.
 
+    An object that this run has seen is not taken for gone: a later run's lists will tell.
     Return the time by which every state was first seen, and the suspects that got no answer.
     """
     observed_at, failed = max(suspect.fetched_at for suspect in suspects.values()), []
@@ -73,12 +74,14 @@ def _look_again(
         suspect, fetched_at = suspects[key], clock.now()
         if findings.of_record(api, suspect.state, record) is None:
             continue
-        if (state := fetching.fetch(wanted(record))) is None:
+        was_seen = not (suspect.state.deleted or record.deleted)
+        if (state := fetching.fetch(wanted(record), was_seen=was_seen)) is None:
             failed.append(suspects.pop(key))
             continue
         if facts_at_provider(api, state) != facts_at_provider(api, suspect.state):
             observed_at = clock.now()
-        suspect.state, suspect.fetched_at = state, fetched_at
+        if not (was_seen and state.deleted):
+            suspect.state, suspect.fetched_at = state, fetched_at
     return observed_at, failed
 
 

@@ -126,8 +126,10 @@ class _Comparison:
         accounts = [pair.brief.account] if pair.brief else work.accounts
         state = locate(work.source.name, self.fetching, self.table, pair, accounts)
         if state is None:
-            self.deferred += 1
+            self.deferred += self.fetching.error is None  # An error is reported as a gap.
             return None, False
+        if pair.brief and state.deleted:  # It was listed, so a later run's lists will tell.
+            return pair, False
         pair, updated_at = refreshed(work.api, pair, state, self.columns)
         return pair, updated_at >= work.motion.settled_at
 
@@ -154,7 +156,8 @@ def locate(
     at, state = pair.held and pair.held.row.created_at, None
     for account in accounts:
         wanted = Snapshot(table.object, pair.id, None, at=at, created=True, account=account)
-        if (state := fetching.fetch(wanted)) is None or not state.deleted:
+        state = fetching.fetch(wanted, was_seen=pair.brief is not None)
+        if state is None or not state.deleted:
             break
     return state
 

@@ -216,8 +216,11 @@ class Api:
         try:
             answer = self.client.send(call)
         except ApiError as error:
-            if error.status not in (404, 410) or (gone and error.code not in gone):
+            if error.status not in (404, 410):
                 raise
+            if gone and error.code not in gone:
+                why = f"Without the error code {gone[0]}, that does not prove the object gone."
+                raise ApiError(f"{error} {why}", error.status, error.code) from None
             return None, error.started_at
         data = dig(answer.data, item_at)
         if as_text(dig(data, id_at)) != id:
