@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 import time
 from email.utils import formatdate
@@ -8,7 +9,6 @@ import standardwebhooks
 import stripe
 
 from hookkeeper import clock
-from hookkeeper.demo.servers import free_port
 from hookkeeper.operations import lanes
 from hookkeeper.testing import SECRET, stripe_event
 from tests.support.destination import Application
@@ -128,8 +128,10 @@ def test_time_and_reply_size_are_bounded(forwarding, shop):
     assert states(sandbox, 2) == ["retrying", "done"]
 
 
-def test_a_refused_connection_is_retried_and_does_not_reveal_the_url(forwarding):
-    sandbox = forwarding(url=f"http://127.0.0.1:{free_port()}/hook?token=hush")
+def test_a_refused_connection_is_retried_and_does_not_reveal_the_url(forwarding, closing):
+    deaf = closing(socket.socket())
+    deaf.bind(("127.0.0.1", 0))
+    sandbox = forwarding(url=f"http://127.0.0.1:{deaf.getsockname()[1]}/hook?token=hush")
     send_paid(sandbox, 1)
 
     [attempt] = sandbox.event("evt_0").attempts
