@@ -23,7 +23,9 @@ def test_the_handler_guide_passes_its_own_test(tmp_path):
         shop.execute("CREATE TABLE access (customer)")
 
         run = subprocess.run(
-            [sys.executable, "-m", "pytest", "-s"], cwd=tmp_path, capture_output=True
+            [sys.executable, "-m", "pytest", "-s", "--basetemp=scratch"],
+            cwd=tmp_path,
+            capture_output=True,
         )
 
         assert run.returncode == 0, run.stdout.decode()
