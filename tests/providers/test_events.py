@@ -141,6 +141,14 @@ def test_twilio_tells_apart_each_status_and_each_key_pressed():
     assert read(sender("twilio"), reordered)[0].event_id == ids[-1]
 
 
+def test_twilios_signature_for_json_cannot_pass_for_a_forms():
+    request = sender("twilio").sign(post({"id": "e1"}), "", "", NOW)
+    digest = request.url.partition("=")[2]
+
+    form = replace(request, url=f"{URL}?body", body=f"SHA256=%3D{digest}".encode())
+    assert refusal(sender("twilio"), form).gate == "digest"
+
+
 def test_twilios_get_is_an_event_made_of_its_query():
     provider = sender("twilio")
     request = post(b"", url=f"{URL}?MessageSid=SM1&MessageStatus=sent", method="GET")

@@ -26,6 +26,7 @@ from hookkeeper.providers.scheme import (
 _SETTINGS = "x-twilio-webhooks-signature-settings"
 _URL = re.compile(r"(https?://)(?:[^/?]*@)?(\[[^]]*\]|[^/?:]*)(:\d+)?(.*)", re.DOTALL)
 _BODY_HASH = re.compile(r"[?&]bodySHA256=([^&]*)")
+_ENDS_IN_BODY_HASH = re.compile(rb"[?&]bodySHA256=[0-9a-f]{64}\Z")
 _EMPTY_TWIML = Reply(
     body=b'<?xml version="1.0" encoding="UTF-8"?><Response/>', content_type="text/xml"
 )
@@ -83,6 +84,8 @@ class Twilio(Described):
         signature = [wire_bytes(required_header(request.headers, self.scheme.header))]
         claimed_hash = _BODY_HASH.search(request.url)
         fields = b"" if claimed_hash else _signed_fields(_pairs_to_verify(request.body))
+        if fields and _ENDS_IN_BODY_HASH.search(wire_bytes(request.url) + fields):
+            raise Refusal("digest", "The form is made of the end of a JSON request's URL.")
         for url in _spellings(request.url):
             for index, key in enumerate(self._keys_for(request.headers)):
                 if not key.signed(wire_bytes(url) + fields, signature, ENCODINGS["base64"]):
