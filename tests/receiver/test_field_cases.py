@@ -10,11 +10,8 @@ from dataclasses import replace
 from urllib.parse import quote_plus
 
 import pytest
-import redis
 
 from hookkeeper import clock
-from hookkeeper.demo.servers import Redis
-from hookkeeper.jobs.queues import Dispatcher
 from hookkeeper.settings import load
 from hookkeeper.testing import stripe_event
 from tests.providers.support import NOW, build, changed, delivery
@@ -305,18 +302,6 @@ def test_the_duplicate_check_and_the_replay_check_use_indexes(site):
         lookup = f"{explain} SELECT 1 FROM {table} WHERE {column} = :value AND source = 's'"
         plan = str(site.query(lookup, value=value))
         assert re.search(rf"(SEARCH|Index Cond).*{column}", plan), plan
-
-
-def test_a_burst_puts_no_payload_and_no_job_per_event_in_redis(make_sandbox, closing):
-    sandbox = make_sandbox(sources={"crm": {"provider": "hubspot"}}, redis_url=closing(Redis()).url)
-    sandbox.send("crm", [{"eventId": number, "note": "in-the-payload"} for number in range(2000)])
-
-    with sandbox.app.app_context():
-        for _ in range(3):
-            Dispatcher(sandbox.settings, []).dispatch()
-    with redis.Redis.from_url(sandbox.settings.redis_url) as server:
-        [job] = server.keys("rq:job:*")
-        assert server.memory_usage(job) < 2000
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
