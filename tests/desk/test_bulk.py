@@ -10,6 +10,7 @@ from hookkeeper.operations.bulk import acting, freezing
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.store import bulk as stored
 from hookkeeper.store import sql
+from tests.support import access
 
 DEAD = EventFilter(states=["dead"])
 
@@ -74,6 +75,35 @@ def test_events_that_newer_ones_have_overtaken_are_set_apart(shop):
 
     assert (run.total, run.superseded) == (3, 2)
     assert shop.fulfilled == ["evt_current"]
+
+
+def test_a_payment_refunded_after_the_preview_is_not_replayed(shop):
+    for number in (1, 2):
+        shop.send(f"evt_{number}", "payment_intent.succeeded", of={"id": f"pi_{number}"})
+    shop.sandbox.drain()
+    run = prepare(shop)
+    shop.send("evt_refund", "charge.refunded", of={"id": "ch_1"}, payment_intent="pi_1")
+    shop.sandbox.drain()
+    shop.broken = False
+
+    run = start(shop, run, skip_superseded=True)
+
+    assert shop.fulfilled == ["evt_2"]
+    assert (run.superseded, run.acted, run.skipped) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(("action", "acted"), [("replay", 0), ("discard", 1)])
+def test_the_api_leaves_superseded_events_out_only_where_the_page_does(small_shop, action, acted):
+    small_shop.send("evt_1", "payment_intent.succeeded", of={"id": "pi_1"})
+    small_shop.send("evt_2", "charge.refunded", of={"id": "ch_1"}, payment_intent="pi_1")
+    small_shop.sandbox.drain()
+    api = access.api(small_shop.sandbox)
+
+    run = api.post("/api/v1/bulk", json={"action": action, "filter": {"state": "dead"}}).json()
+    api.post(f"/api/v1/bulk/{run['id']}/start", json={"reason": "Refunded."}).raise_for_status()
+    small_shop.sandbox.drain()
+
+    assert api.get(f"/api/v1/bulk/{run['id']}").json()["acted"] == acted
 
 
 def test_it_waits_for_the_workers_so_that_live_events_are_not_buried(small_shop):

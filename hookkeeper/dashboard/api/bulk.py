@@ -62,7 +62,9 @@ class BulkPreparation(Input):
 
 class BulkStart(Input):
     reason: str | None = None
-    skip_superseded: bool = True
+    skip_superseded: bool | None = Field(
+        None, description="By default, true for a replay or a release, and false otherwise."
+    )
 
 
 @blueprint.get("/bulk")
@@ -94,8 +96,9 @@ def read_bulk_action(id: int) -> BulkAction:
 @endpoint("operator", status=202)
 def start_bulk_action(id: int, body: BulkStart) -> BulkAction:
     """Act on the frozen set, in the background. Starting it again does nothing."""
-    permitted_action(_run(id).action)
-    return BulkAction.of(bulk.start(id, actor(), body.reason, skip_superseded=body.skip_superseded))
+    action, _ = permitted_action(_run(id).action)
+    skip = action in bulk.RUN_STEPS if body.skip_superseded is None else body.skip_superseded
+    return BulkAction.of(bulk.start(id, actor(), body.reason, skip_superseded=skip))
 
 
 @blueprint.post("/bulk/<int:id>/cancel")

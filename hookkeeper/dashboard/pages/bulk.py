@@ -53,6 +53,7 @@ def show(run_id: int) -> str:
         "bulk/show.html",
         run=run,
         needs_reason=run.action in NEED_A_REASON,
+        runs_steps=run.action in bulk.RUN_STEPS,
         failure=stored.failure(run),
         unattended=not any(process.role == "worker" for process in processes.alive(clock.now())),
         trial=rows.get(run.trial_pk or 0),

@@ -6,7 +6,10 @@ from hookkeeper.operations.bulk.freezing import prepare, prepare_undo
 from hookkeeper.store.bulk import find
 from hookkeeper.store.tasks import RunningTask
 
-__all__ = ["cancel", "find", "prepare", "prepare_undo", "run", "start", "tidy"]
+__all__ = ["RUN_STEPS", "cancel", "find", "prepare", "prepare_undo", "run", "start", "tidy"]
+
+RUN_STEPS = ("replay", "release")
+"""The actions from which pages and the API leave superseded events out, unless told not to."""
 
 
 def run(task: RunningTask) -> None:

@@ -7,9 +7,11 @@ A batch goes only when the workers have finished the one before, and is sized to
 from typing import cast
 
 from hookkeeper import clock
+from hookkeeper.operations import superseded
 from hookkeeper.operations.events import Action, act
-from hookkeeper.store import bulk, lanes
+from hookkeeper.store import bulk, event_lists, lanes
 from hookkeeper.store.database import transaction
+from hookkeeper.store.interventions import Refusals
 from hookkeeper.store.tasks import RunningTask
 
 EVENTS_PER_SECOND = 1000
@@ -18,6 +20,7 @@ BATCH_SECONDS = 1
 _PAUSE_SECONDS = 0.02
 _PAUSES_PER_TURN = 10
 _GONE = "It is no longer stored."
+_SUPERSEDED = "A newer event has superseded it since the preview."
 
 
 def run(task: RunningTask) -> None:
@@ -50,6 +53,7 @@ def _act_on_next(task: RunningTask) -> bool:
             if quick
             else max(last["size"] // 2, SMALLEST_BATCH)
         )
+    overtaken = _superseded_by_now(task.arguments["run"], last.get("after", 0), size)
     with transaction():
         run = bulk.find(task.arguments["run"], lock=True)
         if run is None or run.state != bulk.RUNNING:
@@ -58,9 +62,10 @@ def _act_on_next(task: RunningTask) -> bool:
             run.state, run.finished_at = bulk.FINISHED, now
             return False
         states = {i.event_pk: i.state for i in items if not (i.superseded and run.skip_superseded)}
-        refusals = dict.fromkeys(states, _GONE) | act(
+        refusals: Refusals = {pk: _SUPERSEDED if pk in overtaken else _GONE for pk in states}
+        refusals |= act(
             cast(Action, run.action),
-            states,
+            [pk for pk in states if pk not in overtaken],
             run.actor,
             run.reason,
             again=run.again,
@@ -73,3 +78,12 @@ def _act_on_next(task: RunningTask) -> bool:
         run.skipped += len(refusals) - len(acted)
         task.save({"after": items[-1].event_pk, "batch": acted, "size": size, "at": now})
     return True
+
+
+def _superseded_by_now(run_id: int, after: int, size: int) -> set[int]:
+    """A refund can arrive after the preview. This reads payloads, so hold no lock."""
+    run = bulk.find(run_id)
+    if not (run and run.action == "replay" and run.skip_superseded):
+        return set()
+    pks = [item.event_pk for item in bulk.oldest(run_id, after, size) if not item.superseded]
+    return superseded.among(list(event_lists.rows(pks).values()))
