@@ -34,9 +34,9 @@ from hookkeeper.store.states import (
 from hookkeeper.store.steps import NewStep
 from hookkeeper.text import short_hash
 
-BATCH = 256
+BATCH = 384
 _FLOOD = 8
-_GATHER_SECONDS = 0.04
+_GATHER_SECONDS = 0.06
 
 
 @dataclass(slots=True)
