@@ -11,6 +11,8 @@ from hookkeeper.receiver.gate import gate_of
 from hookkeeper.store.database import LOCK_WAIT_SECONDS
 from hookkeeper.store.inbox import Arrival
 
+_ENOUGH = 256
+
 
 class Committer:
     def __init__(self, app: Flask) -> None:
@@ -29,6 +31,7 @@ class Committer:
 
     async def _run(self) -> None:
         while self._waiting:
+            await self._gather()
             waiting, self._waiting = self._waiting, []
             deliveries = [arrivals for arrivals, _ in waiting]
             commit = asyncio.wrap_future(self._thread.submit(self._commit, deliveries))
@@ -41,6 +44,14 @@ class Committer:
             for (_, stored), verdict in zip(waiting, verdicts, strict=True):
                 if not stored.cancelled():
                     stored.set_result(verdict)
+
+    async def _gather(self) -> None:
+        """Let requests that have already arrived join in. It waits for none that has not."""
+        seen = 0
+        while seen < len(self._waiting) < _ENOUGH:
+            seen = len(self._waiting)
+            for _ in range(3):  # The turns of the loop that take a request from socket to `store`.
+                await asyncio.sleep(0)
 
     def _commit(self, deliveries: list[list[Arrival]]) -> list[bool]:
         try:
