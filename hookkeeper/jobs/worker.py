@@ -22,7 +22,7 @@ from hookkeeper.store.database import persist, transaction
 from hookkeeper.store.events import Changing
 from hookkeeper.store.states import FETCH_PREFIX
 
-LARGEST_BATCH = 384
+LARGEST_BATCH = 512
 SLOW_SECONDS = 1
 
 

@@ -34,7 +34,7 @@ from hookkeeper.store.states import (
 from hookkeeper.store.steps import NewStep
 from hookkeeper.text import short_hash
 
-BATCH = 384
+BATCH = 512
 _FLOOD = 8
 _GATHER_SECONDS = 0.06
 

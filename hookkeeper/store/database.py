@@ -41,6 +41,11 @@ class Base(DeclarativeBase):
 
 db = SQLAlchemy(model_class=Base, session_options={"expire_on_commit": False})
 
+# For these types the driver searches for an adapter at each value, which costs more than storing it.
+pysqlite3.register_adapter(type(None), {}.get)
+pysqlite3.register_adapter(bool, int)
+pysqlite3.register_adapter(bytes, bytes)
+
 _SQLITE_SETUP = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;

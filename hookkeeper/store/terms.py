@@ -6,11 +6,11 @@ takes one look-up per segment.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from hashlib import blake2b
 from typing import NamedTuple
 
 from hookkeeper.store import event_lists, sql
 from hookkeeper.store.database import db
-from hookkeeper.text import short_hash
 
 SEGMENT_EVENTS = 8192
 REVERSES = "\0"
@@ -26,7 +26,8 @@ class TermRow(NamedTuple):
 
 
 def hashed(term: str) -> int:
-    return short_hash(" ".join(term.split()).casefold().lstrip("# "))
+    plain = " ".join(term.split()).casefold().lstrip("# ").encode(errors="surrogatepass")
+    return int.from_bytes(blake2b(plain, digest_size=8).digest(), signed=True)
 
 
 def rows_for(terms: Mapping[int, Iterable[str]]) -> list[TermRow]:
