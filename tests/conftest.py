@@ -1,3 +1,4 @@
+import socket
 from contextlib import ExitStack
 
 import pytest
@@ -38,6 +39,14 @@ def closing():
     """Enters a context manager until the test ends."""
     with ExitStack() as stack:
         yield stack.enter_context
+
+
+@pytest.fixture
+def deaf_port():
+    """A port of the test's own that refuses connections."""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        yield deaf.getsockname()[1]
 
 
 @pytest.fixture

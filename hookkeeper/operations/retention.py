@@ -47,8 +47,10 @@ class Pruner:
             yield 1
 
     def _cutoff(self, name: str) -> float:
-        source = self.settings.sources.get(name)
-        return self.now - DAY * ((source and source.retention_days) or self.settings.retention_days)
+        """A source that was taken out of the configuration may have had a longer retention."""
+        if (source := self.settings.sources.get(name)) is None:
+            return float("-inf")
+        return self.now - DAY * (source.retention_days or self.settings.retention_days)
 
     def _prune_events(self, last: int, latest: float) -> Iterator[int]:
         for start in range(0, last + 1, SEGMENT_EVENTS):

@@ -77,9 +77,8 @@ class Intake:
         """The block runs in the same transaction, with the lanes' turn, to claim new steps."""
         event_pks: list[int] = []
         try:
-            # One batch at a time, so that steps are created in the order of arrival.
             with if_free("inbox") as mine:
-                if mine and (event_pks := self._gather()):
+                if (mine or backlog.has_enough_to_share(BATCH)) and (event_pks := self._gather()):
                     yield from self._take(event_pks)
                 else:
                     yield None
@@ -106,11 +105,12 @@ class Intake:
         return event_pks
 
     def _take(self, event_pks: list[int]) -> Iterator[Taken]:
-        now, registry = clock.now(), self._registry
-        batch = [_prepare(e, registry, self._fetcher, now) for e in events.load(event_pks).values()]
+        registry = self._registry
+        batch = [_prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
         term_rows = terms.rows_for({item.stored.id: item.terms for item in batch})
         with transaction(), Changing() as changing:
             terms.index(term_rows)
+            backlog.wait_for_those_before(event_pks[0])
             lanes.take_turn()
             changing.lock(event_pks)
             backlog.remove(event_pks)
@@ -121,7 +121,7 @@ class Intake:
             yield Taken(changing, parsed, {step.name for step in added})
 
 
-def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher, now: float) -> _Prepared:
+def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher) -> _Prepared:
     item = _Prepared(stored, {stored.event_id})
     try:
         item.event = event = Event(stored, registry.settings)
@@ -129,21 +129,21 @@ def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher, now: float) -
         if snapshot and (snapshot.data is not None or snapshot.deleted):
             item.state = records.state_of(stored.source, snapshot, event_pk=stored.id)
         if snapshot and fetcher.can_fetch(stored.source, snapshot):
-            item.fetch = _step(stored, FETCH_PREFIX + stored.source, now)
+            item.fetch = _step(stored, FETCH_PREFIX + stored.source)
     except Exception as error:
         item.problem = _describe(error)
         return item
     source = registry.settings.sources[stored.source]
     if source.acts_on(stored.received_at if stored.created_at is None else stored.created_at):
-        item.steps = [_step(stored, n, now) for n in registry.steps_for(stored.source, stored.type)]
+        item.steps = [_step(stored, n) for n in registry.steps_for(stored.source, stored.type)]
     return item
 
 
-def _step(stored: Stored, name: str, now: float) -> NewStep:
+def _step(stored: Stored, name: str) -> NewStep:
     # Handlers take turns on an object. A destination or a fetch waits only for its own kind.
     scope = name if ":" in name else ""
     subject = (stored.object_type or "", stored.object_id or stored.event_id)
-    return NewStep(stored.id, name, PENDING, now, short_hash(scope, stored.source, *subject))
+    return NewStep(stored.id, name, PENDING, short_hash(scope, stored.source, *subject))
 
 
 def _is_trusted(event: Locked) -> bool:
@@ -165,7 +165,7 @@ def _apply(batch: list[_Prepared], changing: Changing, registry: Registry) -> li
                 item.steps.append(item.fetch)
         new_steps += item.steps
         changing.changed.add(event.id)
-    steps.create(new_steps)
+    steps.create(new_steps, clock.now())
     return new_steps
 
 

@@ -2,7 +2,7 @@
 
 import time
 from asyncio import CancelledError
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -10,11 +10,12 @@ from hookkeeper import clock, logs
 from hookkeeper.masking import personal_values
 from hookkeeper.processing import user_code
 from hookkeeper.processing.context import Context, KeyTaken, Workplace
-from hookkeeper.processing.event import Event
+from hookkeeper.processing.event import Event, Record
 from hookkeeper.processing.ledger import Postings
 from hookkeeper.processing.outcomes import Failure, Outcome
+from hookkeeper.processing.records import key_of
 from hookkeeper.processing.registry import Handler
-from hookkeeper.store import events
+from hookkeeper.store import events, records
 from hookkeeper.store.events import Stored
 
 BATCH_SECONDS = 0.1
@@ -70,8 +71,14 @@ class Batch:
         except (Exception, SystemExit, CancelledError, BaseExceptionGroup) as error:
             outcome.fail(failure := Failure.of(error))
             with suppress(Exception):  # The payload may be the very thing that cannot be read.
-                payload = Event(stored, settings).payload
-                failure.personal = personal_values(payload, settings.dashboard.mask)
+                failure.personal = _personal(Event(stored, settings), settings.dashboard.mask)
         finally:
             place.user_context.run(user_code.drop_broken_connections)
             logs.subject.reset(token)
+
+
+def _personal(event: Event, mask: Sequence[str]) -> set[str]:
+    """Return what an error may quote from the event or from its record."""
+    keys = [key_of(event.source, event.snapshot)] if event.snapshot else []
+    known = [event.payload, *(Record.of(state).data for state in records.read(keys).values())]
+    return {value for data in known for value in personal_values(data, mask)}

@@ -85,7 +85,7 @@ def _from_url(component: str, url: SplitResult) -> str:
     path = url.path or "/"
     if component.startswith(_QUERY_PARAMETER):
         name = component.removeprefix(_QUERY_PARAMETER)[1:-1]
-        (value,) = _query_fields(url.query).get(name, ())
+        (value,) = _query_fields(url.query).get(name, [])
         return value
     values = {
         '"@authority"': url.netloc.lower().removesuffix(_DEFAULT_PORTS.get(url.scheme, "")),

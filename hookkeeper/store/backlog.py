@@ -3,15 +3,31 @@
 from collections.abc import Iterable
 
 from hookkeeper.store import events, sql
+from hookkeeper.store.database import on_sqlite, row_lock
 
 
 def oldest(limit: int) -> list[int]:
     """Return a batch whose bodies fit in memory together."""
     rows = sql.run(
         f"""SELECT event_pk, (SELECT size FROM events WHERE id = event_pk) FROM inbox
-        ORDER BY event_pk LIMIT {limit}"""
+        ORDER BY event_pk LIMIT {limit} {row_lock("FOR UPDATE SKIP LOCKED")}"""
     )
     return [event_pk for event_pk, _ in rows[: events.fitting_in_memory([row[1] for row in rows])]]
+
+
+def has_enough_to_share(batch: int) -> bool:
+    """Whether a second worker can prepare a full batch meanwhile. That takes row locks."""
+    query = f"SELECT 1 FROM inbox ORDER BY event_pk LIMIT 1 OFFSET {2 * batch}"
+    return not on_sqlite() and bool(sql.run(query))
+
+
+def wait_for_those_before(event_pk: int) -> None:
+    """Let earlier batches commit first, so that steps are created in the order of arrival."""
+    if not on_sqlite():
+        sql.run(
+            "SELECT 1 FROM inbox WHERE event_pk < :pk ORDER BY event_pk LIMIT 5000 FOR UPDATE",
+            pk=event_pk,
+        )
 
 
 def remove(event_pks: Iterable[int]) -> None:

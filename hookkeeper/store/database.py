@@ -41,7 +41,7 @@ class Base(DeclarativeBase):
 
 db = SQLAlchemy(model_class=Base, session_options={"expire_on_commit": False})
 
-# For these types the driver searches for an adapter at each value, which costs more than storing it.
+# For these types the driver would search for an adapter at each value, at a high cost.
 pysqlite3.register_adapter(type(None), {}.get)
 pysqlite3.register_adapter(bool, int)
 pysqlite3.register_adapter(bytes, bytes)
@@ -53,7 +53,7 @@ _SQLITE_SETUP = """
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -6000;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA wal_autocheckpoint = 12000;
     PRAGMA journal_size_limit = 67108864;
 """
 # Our tables grow faster than their statistics, so plans made while one is small must not scan it.

@@ -14,8 +14,8 @@ class NewStep(NamedTuple):
     event_pk: int
     name: str
     state: str
-    due_at: float
     mutex: int
+    due_at: float = 0
 
 
 class Claim(NamedTuple):
@@ -79,8 +79,8 @@ _SAME_STEP = "steps.event_pk = given.event_pk AND steps.name = given.name"
 _STILL_OWNED = f"{_SAME_STEP} AND steps.token = given.token AND steps.state = 'processing'"
 
 
-def create(steps: Sequence[NewStep]) -> None:
-    sql.insert("steps", steps, "ON CONFLICT DO NOTHING")
+def create(steps: Sequence[NewStep], now: float) -> None:
+    sql.insert("steps", [NewStep(*step[:4], now) for step in steps], "ON CONFLICT DO NOTHING")
 
 
 def due(name: str, now: float, limit: int, *, newest: bool = False) -> list[Due]:

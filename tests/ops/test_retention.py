@@ -125,3 +125,15 @@ def test_under_steady_traffic_only_the_kept_ids_grow(sandbox):
     earlier, later = sizes_after("abcd"), sizes_after("efgh")
 
     assert {table for table in later if later[table] > earlier[table]} == {"events", "records"}
+
+
+def test_a_source_that_left_the_configuration_keeps_its_payloads(make_sandbox):
+    before = make_sandbox(sources={"stripe": {"provider": "stripe", "retention_days": 2555}})
+    before.send("stripe", paid(1))
+    before.drain()
+    after = make_sandbox(sources={"other": {"provider": "stripe"}})
+
+    after.advance(100 * DAY)
+    prune(after)
+
+    assert with_payload(after) == {"evt_1"}

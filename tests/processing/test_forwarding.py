@@ -1,5 +1,4 @@
 import json
-import socket
 import threading
 import time
 from email.utils import formatdate
@@ -128,10 +127,8 @@ def test_time_and_reply_size_are_bounded(forwarding, shop):
     assert states(sandbox, 2) == ["retrying", "done"]
 
 
-def test_a_refused_connection_is_retried_and_does_not_reveal_the_url(forwarding, closing):
-    deaf = closing(socket.socket())
-    deaf.bind(("127.0.0.1", 0))
-    sandbox = forwarding(url=f"http://127.0.0.1:{deaf.getsockname()[1]}/hook?token=hush")
+def test_a_refused_connection_is_retried_and_does_not_reveal_the_url(forwarding, deaf_port):
+    sandbox = forwarding(url=f"http://127.0.0.1:{deaf_port}/hook?token=hush")
     send_paid(sandbox, 1)
 
     [attempt] = sandbox.event("evt_0").attempts

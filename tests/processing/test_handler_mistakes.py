@@ -12,7 +12,7 @@ from flask import Flask, current_app
 from sqlalchemy import create_engine
 
 from hookkeeper.store import sql
-from hookkeeper.testing import Sandbox
+from hookkeeper.testing import Sandbox, stripe_event
 from tests.support.events import paid
 
 
@@ -127,3 +127,16 @@ def test_a_sandbox_runs_only_the_modules_that_it_names(tmp_path, monkeypatch):
 
             assert [a.step for a in sandbox.event("evt_1").attempts] == [f"{name}_hooks.<lambda>"]
         del sys.modules[name], sys.modules[f"{name}_hooks"]
+
+
+def test_a_name_that_an_error_quotes_from_the_record_stays_out_of_its_group(sandbox):
+    @sandbox.handler("stripe", "customer.created")
+    def welcome(event, ctx):
+        raise ValueError(f"no greeting for {ctx.record['name']}")
+
+    sandbox.send("stripe", stripe_event("customer.created", {"id": "c"}, created=1))
+    sandbox.send("stripe", stripe_event("customer.updated", {"id": "c", "name": "Marker"}))
+    sandbox.drain()
+
+    with sandbox.app.app_context():
+        assert sql.run("SELECT message FROM causes") == [("no greeting for …",)]

@@ -1,3 +1,5 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
@@ -5,6 +7,7 @@ import pytest
 
 from hookkeeper import PermanentError, clock
 from hookkeeper.operations import lanes
+from hookkeeper.processing import intake
 from hookkeeper.store import steps
 from hookkeeper.store.database import transaction
 from hookkeeper.testing import Sandbox
@@ -277,3 +280,21 @@ def test_undoing_a_discard_restores_the_steps_that_it_stopped_and_no_others(sand
     sandbox.drain()
 
     assert (len(dead), len(waiting), sandbox.event("evt_1").state) == (1, 2, "dead")
+
+
+def test_steps_start_in_the_order_of_arrival_whichever_worker_takes_them_up(sandbox, monkeypatch):
+    monkeypatch.setattr(intake, "BATCH", 2)
+    seen, terms_of = recording(sandbox), intake.terms_of
+
+    def slow_at_first(event):
+        time.sleep(0.2 if event.event_id == "evt_0" else 0)
+        return terms_of(event)
+
+    monkeypatch.setattr(intake, "terms_of", slow_at_first)
+    for number in range(8):
+        sandbox.send("stripe", paid(number, invoice=9))
+    with ThreadPoolExecutor(2) as workers:
+        list(workers.map(lambda _: sandbox.drain(), range(2)))
+    sandbox.drain()
+
+    assert seen == [f"evt_{number}" for number in range(8)]

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from hookkeeper import clock
 from hookkeeper.cli import _checks, _rehearsal, main
-from hookkeeper.demo.servers import Redis, free_port
+from hookkeeper.demo.servers import Redis
 from hookkeeper.testing import SECRET
 from tests.receiver.conftest import SOURCES
 from tests.receiver.support import deliver, new_id, rejection, signed, stored
@@ -133,15 +133,15 @@ def test_check_passes_a_sound_installation_and_touches_nothing_real(
     assert site.query("SELECT 1 FROM pg_tables WHERE schemaname = 'public'") == []
 
 
-def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint):
+def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint, deaf_port):
     api = {"api_key": "sk_live_wrong", "api_base": stripe_double.url}
     endpoint.skew = 600
     site = install(
         handlers="import missing_library",
         sources={"stripe": {"provider": "stripe", "secrets": ["sk_live_not_a_secret"], **api}},
-        destinations={"late": destination(endpoint.server_port), "down": destination(free_port())},
-        database_url=f"postgresql://user:hush@127.0.0.1:{free_port()}/hooks",
-        redis_url=f"redis://:hush@127.0.0.1:{free_port()}",
+        destinations={"late": destination(endpoint.server_port), "down": destination(deaf_port)},
+        database_url=f"postgresql://user:hush@127.0.0.1:{deaf_port}/hooks",
+        redis_url=f"redis://:hush@127.0.0.1:{deaf_port}",
     )
 
     failed = {f.subject: f.detail for f in _checks.run(site.settings) if f.verdict == "FAIL"}
