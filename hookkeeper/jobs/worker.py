@@ -24,6 +24,7 @@ from hookkeeper.store.states import FETCH_PREFIX
 
 LARGEST_BATCH = 512
 SLOW_SECONDS = 1
+_CONTENDED_SECONDS = 0.03
 
 
 def worker_id() -> str:
@@ -62,6 +63,8 @@ class Worker:
             if self._take_up() if lane == lanes.INBOX else self._take_turn(lane):
                 self._floor, self._spent[lane] = spent, spent + time.monotonic() - started
                 return True
+        if due:  # Another worker has it, so looking again at once would only slow that one.
+            self._stopping.wait(_CONTENDED_SECONDS)
         return False
 
     def tidy(self) -> None:

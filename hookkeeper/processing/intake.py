@@ -36,7 +36,7 @@ from hookkeeper.text import short_hash
 
 BATCH = 512
 _FLOOD = 8
-_GATHER_SECONDS = 0.06
+_GATHER_SECONDS = 0.1
 
 
 @dataclass(slots=True)
@@ -98,10 +98,12 @@ class Intake:
         """In a flood, wait for a fuller batch: small ones cost several times as much per event."""
         if self._suspects:
             return backlog.oldest(1)
-        event_pks = backlog.oldest(BATCH)
-        if _FLOOD <= len(event_pks) < BATCH:
-            time.sleep(_GATHER_SECONDS * (1 - len(event_pks) / BATCH))
-            return backlog.oldest(BATCH)
+        event_pks, deadline = backlog.oldest(BATCH), time.monotonic() + _GATHER_SECONDS
+        arrived = len(event_pks)
+        while arrived >= _FLOOD and len(event_pks) < BATCH and time.monotonic() < deadline:
+            time.sleep(_GATHER_SECONDS / 4)
+            before, event_pks = len(event_pks), backlog.oldest(BATCH)
+            arrived = len(event_pks) - before
         return event_pks
 
     def _take(self, event_pks: list[int]) -> Iterator[Taken]:
@@ -109,7 +111,7 @@ class Intake:
         batch = [_prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
         term_rows = terms.rows_for({item.stored.id: item.terms for item in batch})
         with transaction(), Changing() as changing:
-            terms.index(term_rows)
+            terms.index(term_rows, {item.stored.id: item.stored.event_id for item in batch})
             backlog.wait_for_those_before(event_pks[0])
             lanes.take_turn()
             changing.lock(event_pks)

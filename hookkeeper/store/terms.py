@@ -41,8 +41,14 @@ def rows_for(terms: Mapping[int, Iterable[str]]) -> list[TermRow]:
     )
 
 
-def index(rows: list[TermRow]) -> None:
-    sql.insert("terms", rows, "ON CONFLICT DO NOTHING")
+def index(rows: list[TermRow], event_ids: Mapping[int, str]) -> None:
+    """An event's own id is always a term, and shows whether it was indexed before.
+
+    That spares new events a check for each term, which is costly on PostgreSQL.
+    """
+    own_ids = rows_for({event_pk: [event_id] for event_pk, event_id in event_ids.items()})
+    seen = sql.over(own_ids, "SELECT 1 FROM given JOIN terms USING (segment, term, event_pk)")
+    sql.insert("terms", rows, "ON CONFLICT DO NOTHING" if seen else "")
 
 
 def mentions(terms: Collection[str], before: int, limit: int) -> list[int]:
