@@ -24,7 +24,7 @@ from hookkeeper.store.states import FETCH_PREFIX
 
 LARGEST_BATCH = 512
 SLOW_SECONDS = 1
-_CONTENDED_SECONDS = 0.03
+_LONGEST_BACKOFF = 0.03
 
 
 def worker_id() -> str:
@@ -51,7 +51,7 @@ class Worker:
         self.step_names = [*self._handlers, *(d.step for d in settings.destinations.values())]
         self._step_seconds: dict[str, float] = {}
         self._spent: dict[str, float] = {}
-        self._floor = 0.0
+        self._floor = self._backoff = 0.0
         self._due: set[str] = set()
 
     def work(self) -> bool:
@@ -63,8 +63,10 @@ class Worker:
             if self._take_up() if lane == lanes.INBOX else self._take_turn(lane):
                 self._floor, self._spent[lane] = spent, spent + time.monotonic() - started
                 return True
-        if due:  # Another worker has it, so looking again at once would only slow that one.
-            self._stopping.wait(_CONTENDED_SECONDS)
+        # What is due is with other workers. Looking again at once would only slow them.
+        self._backoff = min(2 * self._backoff or 0.001, _LONGEST_BACKOFF) if due else 0
+        if self._backoff > 0.002:
+            self._stopping.wait(self._backoff)
         return False
 
     def tidy(self) -> None:
