@@ -21,7 +21,7 @@ from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
 from hookkeeper.processing.settling import settle
 from hookkeeper.settings import Settings
-from hookkeeper.store import steps
+from hookkeeper.store import events, steps
 from hookkeeper.store.database import transaction
 from hookkeeper.text import clean
 
@@ -84,9 +84,13 @@ class Watchdog:
 
     def _let_others_go(self, batch: Batch, slow: Outcome) -> None:
         """The batch is past its time and will end with this step, so the rest need not wait."""
-        if others := [outcome for outcome in batch.outcomes if outcome is not slow]:
+        if not batch.is_cut_down:
+            others = [outcome for outcome in batch.outcomes if outcome is not slow]
             settle(others, self._settings, batch.postings)
             batch.outcomes = [slow]
+            with transaction():
+                events.lock_up_to_date([slow.claim.event_pk])
+            batch.is_cut_down = True
 
     def _time_out(self, batch: Batch, overdue: Outcome) -> None:
         frames = traceback.extract_stack(sys._current_frames()[self._thread])

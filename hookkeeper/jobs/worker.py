@@ -20,7 +20,7 @@ from hookkeeper.processing.settling import settle
 from hookkeeper.store import lanes, steps
 from hookkeeper.store.database import persist, transaction
 from hookkeeper.store.events import Changing
-from hookkeeper.store.states import FETCH_PREFIX
+from hookkeeper.store.states import FETCH_PREFIX, PENDING
 
 LARGEST_BATCH = 512
 SLOW_SECONDS = 1
@@ -84,6 +84,9 @@ class Worker:
                     n for n in taken.lanes - self._due if not self._is_slow(n, BATCH_SECONDS)
                 ]:
                     batch = self._claim(min(quick), taken.changing, taken.events)
+                for outcome in batch.outcomes if batch else ():
+                    if taken.changing.locked[pk := outcome.claim.event_pk].state == PENDING:
+                        taken.changing.changed.discard(pk)  # See `events.lock_up_to_date`.
         except TakeUpFailed:
             return True
         self._run(batch)

@@ -42,7 +42,7 @@ def act(
     """
     reason = checked_reason(action, reason)
     with transaction():
-        locked = events.lock(event_pks)
+        locked = events.lock_up_to_date(event_pks)
         moved_on = {pk for pk, e in locked.items() if only_in and _moved_on(only_in[pk], e.state)}
         if audit_mark is not None:
             moved_on |= audit.changed_since(audit_mark, locked)

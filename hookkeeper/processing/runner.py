@@ -32,6 +32,8 @@ class Batch:
     parsed: dict[int, Event]
     """Events that are at hand already. The others are loaded."""
     postings: Postings = field(default_factory=Postings)
+    is_cut_down: bool = False
+    """Whether all but one slow step have been let go."""
     running: tuple[Outcome, float] | None = None
     """The attempt under way, and the monotonic time at which it began."""
 

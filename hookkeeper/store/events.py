@@ -95,6 +95,18 @@ def lock(event_pks: Iterable[int]) -> dict[int, Locked]:
     return {row[0]: Locked(*row) for row in rows}
 
 
+def lock_up_to_date(event_pks: Iterable[int]) -> dict[int, Locked]:
+    """Like `lock`, for callers that must know whether an event is `processing`.
+
+    A batch of new events that ends within a moment is not shown as such, which saves each a write.
+    """
+    locked = lock(event_pks)
+    running = sql.run("SELECT event_pk FROM steps WHERE lease_until IS NOT NULL")
+    behind = {pk: locked[pk] for (pk,) in running if pk in locked and locked[pk].state == PENDING}
+    follow_steps(behind)
+    return locked | lock(behind)
+
+
 @dataclass
 class Changing:
     """Events whose steps a transaction changes. They get their state once, as the block ends."""

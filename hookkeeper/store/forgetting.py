@@ -23,7 +23,7 @@ def forget_events(event_pks: Iterable[int | None]) -> set[int]:
     """
     wanted = [pk for pk in event_pks if pk is not None]
     backlog.remove(wanted)  # Before the lock, as a worker that takes events up does.
-    locked = events.lock(wanted)
+    locked = events.lock_up_to_date(wanted)
     running = {pk for pk, event in locked.items() if event.state == PROCESSING}
     inbox.add(running)
     idle = {pk: event for pk, event in locked.items() if pk not in running}

@@ -150,6 +150,23 @@ def test_a_dead_letter_stops_a_waiting_step_but_loses_to_a_running_one(sandbox):
     assert ["running it now" in refusal for refusal in refusals] == [True, True]
 
 
+def test_a_running_step_also_wins_when_it_started_as_its_event_was_taken_up(sandbox):
+    refusals = []
+
+    @sandbox.handler("stripe", "*")
+    def fulfil(event, ctx):
+        if event.event_id == "evt_1":
+            sandbox.send("stripe", paid(2))
+        else:
+            refusals.append(sandbox.act("discard", "evt_2"))
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert "running it now" in refusals[0]
+    assert sandbox.event("evt_2").state == "done"
+
+
 def test_a_worker_presumed_dead_cannot_overwrite_a_newer_attempt(sandbox):
     calls = []
 
