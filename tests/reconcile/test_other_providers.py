@@ -124,3 +124,37 @@ def test_any_rest_api_is_compared_by_configuration_alone(connect):
         ("records", "missing_at_provider", "2", "open"),
         ("records", "missing_locally", "4", "open"),
     }
+
+
+THINGS = {"path": "/things", "items": "things", "fetch": "/things/{id}", "fields": ["status"]}
+LAGGING = {
+    "paddle": (PaddleDouble, {}, PaddleDouble.add_event),
+    "square": (SquareDouble, {}, SquareDouble.add_event),
+    "paypal": (
+        PayPalDouble,
+        {"secrets": ["0EH40505U7160970P"], "api": {"client_id": CLIENT_ID}},
+        lambda paypal, at: paypal.add_event("PAYMENT.CAPTURE.COMPLETED", "capture", at=at),
+    ),
+    "shopify": (ShopifyDouble, {}, ShopifyDouble.add_order),
+    "standard-webhooks": (
+        AnyStyleDouble,
+        {"api": {"objects": {"thing": THINGS | {"paging": {"style": "link_header"}}}}},
+        AnyStyleDouble.add_thing,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LAGGING)
+def test_what_a_lagging_list_shows_late_is_found_by_the_next_run(connect, name):
+    kind, keys, add = LAGGING[name]
+    scope = {"events": ["*"]} if name in ("paddle", "square", "paypal") else {}
+    config = {"public_url": "https://hooks.example"}
+    books, double = connect(kind, {"provider": name, **keys}, config, **scope)
+    add(double, at=AN_HOUR_AGO)
+    double.lag = DAY
+    assert found(books.run()) == set()
+
+    double.lag = 0
+
+    [(_, difference, _, state)] = found(books.run())
+    assert (difference, state) == ("missed_event" if scope else "missing_locally", "open")
