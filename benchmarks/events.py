@@ -108,6 +108,19 @@ def _template(charge: dict, indent: int | None) -> str:
 
 FULL = _template(_CHARGE, indent=2)  # 4 kB, indented as Stripe sends it.
 SMALL = _template(_SMALL_CHARGE, indent=None)
+TINY = (  # 200 bytes.
+    '{"id":"evt_%(suffix)s","type":"charge.succeeded","livemode":true,"created":%(now)d,'
+    '"data":{"object":{"id":"ch_%(suffix)s","object":"charge","amount":4900,"currency":"usd"}}}'
+)
+
+
+def huge() -> str:
+    """Return a template of 1 MB: a charge with thousands of items, each with an id of its own."""
+    items = [
+        _SMALL_CHARGE | {"id": f"li_{secrets.token_hex(12)}", "object": "item", "customer": None}
+        for _ in range(3900)
+    ]
+    return _template(_CHARGE | {"items": {"object": "list", "data": items}}, indent=2)
 
 
 def signed_request(path: str, body: bytes) -> bytes:

@@ -45,8 +45,9 @@ class Stage:
         self.concurrency = concurrency
 
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.postgres = postgres = None
         if setup == "postgres":
-            postgres = cleanup.enter_context(Postgres())
+            self.postgres = postgres = cleanup.enter_context(Postgres())
             self.database_url, shop_url = postgres.create_database(), postgres.create_database()
         else:
             self.database_url = f"sqlite:///{self.folder}/events.db"
