@@ -10,16 +10,20 @@ from typing import Any
 import msgspec
 
 from hookkeeper.errors import UserError
-from hookkeeper.store import audit, copying, erasing, erasures, forgetting, pruning
+from hookkeeper.operations import excision, payloads
+from hookkeeper.processing.terms import terms_of
+from hookkeeper.store import audit, copying, erasing, erasures, events, forgetting, pruning
 from hookkeeper.store.copying import Progress
 from hookkeeper.store.database import transaction
 from hookkeeper.store.erasing import Found
+from hookkeeper.store.events import Stored
 from hookkeeper.store.personal import PAYLOADS, PLACES
-from hookkeeper.store.terms import SEGMENT_EVENTS
+from hookkeeper.store.terms import SEGMENT_EVENTS, TermRow, rows_for
 
 _BATCH = 50
 _SHORTEST_ID = 5
 _WAIT_SECONDS = 30
+_DERIVED = [place for place in PLACES if place is not PAYLOADS]
 
 
 class Person:
@@ -43,18 +47,27 @@ class Preview:
     found: Found
     unfinished: int
     kept_keys: int
+    batches: list[int]
+    """Events that also hold other people's, and so lose only this person's items."""
 
     @property
     def counts(self) -> dict[str, int]:
-        return {p.label: len(rows) for p in PLACES if (rows := self.found.rows[p.table])}
+        counts = {place.label: len(self.found.rows[place.table]) for place in PLACES}
+        counts["Batches that keep other people's items"] = len(self.batches)
+        return {label: count for label, count in counts.items() if count}
 
 
 def preview(typed: Iterable[str], progress: Progress) -> Preview:
     person = Person(map(_identifier, typed))
     person, found = Person(person.identifiers | set(_other_names(person, progress))), Found()
-    erasing.search(PLACES, person.mentioned_in, found, progress)
-    unfinished = erasing.count_unfinished(found.theirs["event_pk"])
-    return Preview(person, found, unfinished, erasing.kept_keys(person.mentioned_in, progress))
+    erasing.search([PAYLOADS], person.mentioned_in, found, progress)
+    theirs = found.theirs["event_pk"]
+    batches = [e.id for e in payloads.stored(sorted(theirs)) if _rest_of_batch(e, person)]
+    theirs.difference_update(batches)
+    found.rows[PAYLOADS.table] = [(pk,) for pk in theirs]
+    erasing.search(_DERIVED, person.mentioned_in, found, progress)
+    kept_keys = erasing.kept_keys(person.mentioned_in, progress)
+    return Preview(person, found, erasing.count_unfinished(theirs), kept_keys, batches)
 
 
 def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> int:
@@ -66,16 +79,39 @@ def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> 
         erasures.remember(person.identifiers)
         counts = ", ".join(f"{label}: {n:,}" for label, n in seen.counts.items()) or "Nothing found"
         audit.record(actor, "erase", "a person", f"{counts}. {reason or ''}".strip())
+    for batch in payloads.stored(seen.batches):
+        _cut_down(batch, person, actor)
     running = _forget_events(sorted(found.theirs["event_pk"]), progress)
     # Workers may have made records and results of those events since the preview.
-    others = [place for place in PLACES if place is not PAYLOADS]
-    erasing.search(others, person.mentioned_in, found, progress)
-    for place in others:
+    erasing.search(_DERIVED, person.mentioned_in, found, progress)
+    for place in _DERIVED:
         for keys in pruning.batched(found.rows[place.table], _BATCH):
             with transaction():
                 erasing.blank(place, keys)
     erasing.clear_the_log()
     return len(running)
+
+
+def _rest_of_batch(event: Stored, person: Person) -> bytes | None:
+    """An event about one object is no batch: its handler must see all of it, or none."""
+    if event.object_id or not event.body or person.mentioned_in(event.headers):
+        return None
+    return excision.without(event.body, person.mentioned_in)
+
+
+def _cut_down(batch: Stored, person: Person, actor: str) -> None:
+    if rest := _rest_of_batch(batch, person):
+        spent = _terms(batch) - _terms(batch._replace(body=rest))
+        with transaction():
+            locked = events.lock([batch.id])
+            forgetting.replace_body(batch.id, rest)
+            forgetting.drop_terms(sorted(spent))
+            audit.record_for(actor, "erase", locked.values(), "One person's items were cut out.")
+
+
+def _terms(stored: Stored) -> set[TermRow]:
+    event = payloads.readable(stored)
+    return set(rows_for({stored.id: terms_of(event)})) if event else set()
 
 
 def _forget_events(event_pks: list[int], progress: Progress) -> list[int]:

@@ -16,6 +16,11 @@ def drop_payloads(event_pks: Iterable[int]) -> None:
         sql.over(given, f"DELETE FROM {table} WHERE event_pk {sql.among_given()}")
 
 
+def replace_body(event_pk: int, body: bytes) -> None:
+    sql.run("UPDATE payloads SET body = :body WHERE event_pk = :pk", body=body, pk=event_pk)
+    sql.run("UPDATE events SET size = :size WHERE id = :pk", size=len(body), pk=event_pk)
+
+
 def forget_events(event_pks: Iterable[int | None]) -> set[int]:
     """Drop payloads in any state, and discard what had not finished.
 

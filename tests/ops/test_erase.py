@@ -6,9 +6,19 @@ from sqlalchemy import make_url
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
-from hookkeeper.operations import erase
+from hookkeeper.operations import erase, excision
 from hookkeeper.operations.events import act
-from hookkeeper.store import audit, copying, diffs, erasures, personal, schema, soundness, tasks
+from hookkeeper.store import (
+    audit,
+    copying,
+    diffs,
+    erasures,
+    personal,
+    schema,
+    soundness,
+    tasks,
+    terms,
+)
 from hookkeeper.store.database import on_sqlite, transaction
 from hookkeeper.testing import stripe_event
 from tests.ops.support import count, execute, on_sqlite_only
@@ -129,3 +139,57 @@ def test_an_event_that_a_handler_is_running_is_reported_and_not_pulled_away(sand
     assert (left, count(sandbox, "payloads")) == ([1], 1)
     assert (erase_now(sandbox, EMAIL)[1], count(sandbox, "payloads")) == (0, 0)
     assert sandbox.record("stripe", "charge", "ch_1").data is None
+
+
+def mail(who):
+    return {"email": f"{who}@example.com", "note": f'Of "{who}" }}', "to": [{"a": 1}, {"b": 2}]}
+
+
+def in_entries(*entries):
+    return {"entry": [{"changes": changes} for changes in entries]}
+
+
+CROWD = [mail(f"customer-{n}") for n in range(100)]
+ANN, BO, CY = mail("ann"), mail("bo"), mail("cy")
+
+
+@pytest.mark.parametrize(
+    ("whole", "rest"),
+    [
+        (json.dumps([ANN, BO, ANN, CY, ANN]), json.dumps([BO, CY])),
+        (json.dumps({"events": [BO, ANN]}), json.dumps({"events": [BO]})),
+        ("\n".join(map(json.dumps, [BO, ANN, CY])), "\n".join(map(json.dumps, [BO, CY]))),
+        (json.dumps([BO, ANN, CY])[:-20], json.dumps([BO, CY])[:-20]),
+        (json.dumps([BO, CY, ANN])[:-20], json.dumps([BO, CY])[:-1]),
+        (json.dumps(in_entries([*CROWD, ANN], [BO])), json.dumps(in_entries(CROWD, [BO]))),
+        (json.dumps([ANN, ANN]), None),
+        (json.dumps(ANN | {"cc": [ANN, BO]}), None),
+        ("{" * 5000 + "ann@example.com", None),
+    ],
+    ids=lambda text: text and text[:12],
+)
+def test_only_the_persons_items_are_cut_from_a_batch(whole, rest):
+    mentions = erase.Person(["ann@example.com"]).mentioned_in
+
+    assert excision.without(whole.encode(), mentions) == (rest and rest.encode())
+
+
+def test_a_batch_that_was_stored_whole_keeps_other_peoples_events(make_sandbox):
+    sandbox, handled = make_sandbox(sources={"mail": {"provider": "standard-webhooks"}}), []
+    sandbox.send("mail", {"type": "batch", "events": [ANN, BO]}, event_id="envelope")
+    sandbox.send("mail", json.dumps([ANN, CY, BO]).encode()[:-9], event_id="broken")
+    sandbox.drain()
+    sandbox.handler("mail", "*")(lambda event, ctx: handled.append(event.payload["events"]))
+
+    seen, _ = erase_now(sandbox, "ann@example.com")
+
+    assert seen.counts == {"Batches that keep other people's items": 2}
+    assert "ann@" not in dump(sandbox)
+    assert "cy@" in dump(sandbox)
+    assert sandbox.event("broken").state == "dead"
+    sandbox.act("replay", "envelope")
+    sandbox.drain()
+    assert handled == [[BO]]
+    with sandbox.app.app_context():
+        assert terms.known_among(["ann@example.com", "bo@example.com"]) == {"bo@example.com"}
+        assert not on_sqlite() or list(soundness.faults(quietly)) == []
