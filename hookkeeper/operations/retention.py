@@ -43,7 +43,9 @@ class Pruner:
         for id in self._prune_records(records, latest):
             yield (events + id) / total
         diffs = (pruning.blank_diffs(name, self._cutoff(name)) for name in self.settings.sources)
-        for _ in chain(*diffs, pruning.drop_leftovers(self.now)):
+        for _ in chain(
+            *diffs, pruning.drop_failure_groups(latest), pruning.drop_leftovers(self.now)
+        ):
             yield 1
 
     def _cutoff(self, name: str) -> float:
@@ -69,7 +71,7 @@ class Pruner:
                 yield end - 1
 
     def _prune_records(self, last: int, latest: float) -> Iterator[int]:
-        needed, kept = pruning.objects_still_needed(latest), self.settings.keep_records
+        needed, kept = pruning.objects_still_needed(), self.settings.keep_records
         for first in range(0, last + 1, WINDOW):
             yield first
             expired = [

@@ -10,7 +10,7 @@ from hookkeeper.store.database import transaction
 from hookkeeper.store.forgetting import FINISHED
 from hookkeeper.store.personal import NO_SIDES
 from hookkeeper.store.records import RecordKey
-from hookkeeper.store.states import EVENT_STATES
+from hookkeeper.store.states import EVENT_STATES, MANUAL, UNUSABLE
 
 DAY = 24 * HOUR
 WINDOW = 1024
@@ -18,6 +18,7 @@ WINDOW = 1024
 _BYTES_AT_ONCE = 256 * 1024
 _ROWS_AT_ONCE = 64
 _KEYS_AT_ONCE = 512
+_OPEN = tuple(state for state in EVENT_STATES if state not in FINISHED)
 
 
 class _TallyKey(NamedTuple):
@@ -92,12 +93,10 @@ def drop_terms(segment: int) -> Iterator[None]:
         yield
 
 
-def objects_still_needed(before: float) -> set[RecordKey]:
-    """Return the objects of old events that may yet be handled, and so may read their record."""
-    states = tuple(state for state in EVENT_STATES if state not in FINISHED)
-    query = f"""SELECT source, object_type, object_id FROM events
-        WHERE state IN {states} AND received_at + 0 < :before"""
-    return {RecordKey(*row) for row in sql.run(query, before=before)}
+def objects_still_needed() -> set[RecordKey]:
+    """Return the objects of events that may yet be handled, and so may read their record."""
+    query = f"SELECT DISTINCT source, object_type, object_id FROM events WHERE state IN {_OPEN}"
+    return {RecordKey(*row) for row in sql.run(query)}
 
 
 def idle_records(first: int, before: float) -> list[tuple[int, float, RecordKey]]:
@@ -130,6 +129,18 @@ def blank_diffs(source: str, before: float) -> Iterator[None]:
     for batch in batched(sql.ids(id for (id,) in found), _ROWS_AT_ONCE):
         with transaction():
             sql.over(batch, f"UPDATE diffs SET sides = '{NO_SIDES}' WHERE id {sql.among_given()}")
+        yield
+
+
+def drop_failure_groups(before: float) -> Iterator[None]:
+    """A group quotes an error, so it goes once none of its events has a payload."""
+    spent = f"""last_seen < :before AND id NOT IN {MANUAL, UNUSABLE} AND NOT EXISTS (
+        SELECT 1 FROM event_counts JOIN events USING (state, source, type, cause)
+        JOIN payloads ON event_pk = events.id WHERE cause = causes.id
+    )"""
+    for (id,) in sql.run(f"SELECT id FROM causes WHERE {spent}", before=before):
+        with transaction():
+            sql.run("DELETE FROM causes WHERE id = :id AND last_seen < :at", id=id, at=before)
         yield
 
 

@@ -137,3 +137,40 @@ def test_a_source_that_left_the_configuration_keeps_its_payloads(make_sandbox):
     prune(after)
 
     assert with_payload(after) == {"evt_1"}
+
+
+def test_an_idle_record_stays_while_a_new_event_about_it_is_unfinished(sandbox):
+    for name in ("held", "pending", "idle"):
+        sandbox.send("stripe", paid(name))
+    sandbox.drain()
+    sandbox.advance(100 * DAY)
+    sandbox.send("stripe", paid("h", invoice="held", livemode=False))
+    sandbox.drain()
+    sandbox.send("stripe", paid("p", invoice="pending"))
+
+    prune(sandbox)
+
+    kept = execute(sandbox, "SELECT object_id FROM records WHERE data IS NOT NULL ORDER BY 1")
+    assert kept == [("in_held",), ("in_pending",)]
+
+
+def test_an_errors_text_goes_with_the_last_payload_of_its_group(sandbox):
+    @sandbox.handler("stripe", "invoice.paid")
+    def fulfil(event, ctx):
+        raise PermanentError("Mended." if event.event_id == "evt_1" else "Still wrong.")
+
+    for number in (1, 2):
+        sandbox.send("stripe", paid(number))
+    sandbox.drain()
+    sandbox.advance(100 * DAY)
+    sandbox.act("discard", "evt_1")
+    prune(sandbox)
+    assert count(sandbox, "causes") == 2  # The discard can still be undone.
+
+    sandbox.advance(2 * DAY)
+    prune(sandbox)
+
+    assert execute(sandbox, "SELECT message FROM causes") == [("Still wrong.",)]
+    browser = access.signed_in(sandbox)
+    for path in ("/", "/events", "/events/1", "/dead-letters"):
+        assert "Mended" not in browser.get(path).raise_for_status().text
