@@ -7,6 +7,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from hookkeeper import logs
 from hookkeeper.alerts import channels, outbox
 from hookkeeper.alerts.channels import Message
+from hookkeeper.alerts.floor import Floor
 from hookkeeper.settings import Settings
 from hookkeeper.store import probe, processes
 from hookkeeper.store.database import db
@@ -29,33 +30,36 @@ def beat(settings: Settings, now: float) -> None:
 
 @dataclass
 class DatabaseWatch:
-    """Remembers in this process, so each running command reports an outage once."""
+    """Every running command watches. The one that gets the floor tells, and keeps it to the end."""
 
     down_since: float | None = None
     told: set[str] = field(default_factory=set)
+    floor: Floor = field(default_factory=Floor)
 
     def check(self, settings: Settings, now: float) -> None:
         if not settings.alerts.notify:
             return
         try:
             probe.write_and_undo()
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, OSError) as error:
             db.session.remove()
             self.down_since = self.down_since or now
-            if now - self.down_since >= settings.alerts.steady_seconds:
+            lasting = now - self.down_since >= settings.alerts.steady_seconds
+            if lasting and self.floor.hold(settings):
                 detail = f"Senders are answered 503, and will retry ({type(error).__name__})."
                 untold = set(settings.alerts.notify) - self.told
-                self.told |= self._tell(untold, _TITLE, detail, "failure", settings)
+                self.told |= _tell(settings, untold, _TITLE, detail, "failure")
         else:
             title, detail = f"Cleared: {_TITLE}", "Deliveries are stored again."
-            self.told -= self._tell(self.told, title, detail, "success", settings)
+            self.told -= _tell(settings, self.told, title, detail, "success")
             self.down_since = None
+            self.floor.leave()
 
-    def _tell(self, urls: set[str], title: str, text: str, tone: str, config: Settings) -> set[str]:
-        """Return the URLs that took it."""
-        body = f"{text}\nOwner: {config.alerts.owner}\n{outbox.link(config, '/readyz')}"
-        message = Message(title, body, tone, "database-down")
-        return {url for url in urls if channels.send(url, message)}
+
+def _tell(settings: Settings, urls: set[str], title: str, detail: str, tone: str) -> set[str]:
+    """Return the URLs that took it."""
+    body = outbox.body_of(settings, detail, settings.alerts.owner, "/readyz")
+    return {url for url in urls if channels.send(url, Message(title, body, tone, "database-down"))}
 
 
 watch_database = DatabaseWatch().check

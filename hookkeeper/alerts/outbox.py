@@ -32,7 +32,7 @@ def post_alert(settings: Settings, alert: Alert) -> None:
         tone, title = "success", f"Cleared: {alert.title}"
         detail = f"It lasted {spell(alert.seen_at - alert.noticed_at)}."
         note = partial(logs.log.info, "alert cleared")
-    body = f"{detail}\nOwner: {alert.owner}\n{link(settings, alert.path)}"
+    body = body_of(settings, detail, alert.owner, alert.path)
     message = Message(title, body, tone, f"{alert.kind}-{alert.id}-{alert.noticed_at:.0f}")
     urls = [*settings.alerts.notify, *settings.alerts.owners.get(alert.owner, ())]
     _post(settings, message, urls)
@@ -46,6 +46,10 @@ def post_summary(settings: Settings, title: str, body: str, path: str) -> None:
         urls = [url for url in settings.alerts.notify if not url.lower().startswith(_PAGERS)]
     message = Message(title, f"{body}\n{link(settings, path)}", "info", uuid.uuid4().hex)
     _post(settings, message, urls)
+
+
+def body_of(settings: Settings, detail: str, owner: str, path: str) -> str:
+    return f"{detail}\nOwner: {owner}\n{link(settings, path)}"
 
 
 def link(settings: Settings, path: str) -> str:

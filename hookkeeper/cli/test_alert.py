@@ -18,7 +18,7 @@ def command() -> None:
     if not (urls := config.alerts.urls()):
         raise UserError('Alerts go nowhere yet. Under [alerts], add notify = ["APPRISE_URL"].')
     channels.check_urls(config.alerts)
-    body = f"Nothing is wrong.\nOwner: {config.alerts.owner}\n{outbox.link(config, '/alerts')}"
+    body = outbox.body_of(config, "Nothing is wrong.", config.alerts.owner, "/alerts")
     message = channels.Message("This is a test alert", body, "failure", uuid.uuid4().hex)
     outcomes = {url: channels.send(url, message) for url in dict.fromkeys(urls.values())}
     for name, url in urls.items():

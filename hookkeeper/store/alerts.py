@@ -5,10 +5,12 @@ from typing import Any
 
 from sqlalchemy import Row, Select, delete, func, select, update
 
+from hookkeeper.store.browsing import Slice
 from hookkeeper.store.database import db
 from hookkeeper.store.tables.alerts import Alert, Notification
 
 _OPEN = Alert.cleared_at.is_(None)
+_FIRING = _OPEN & Alert.fired_at.is_not(None)
 
 
 def _fresh(query: Select[Any]) -> Sequence[Any]:
@@ -19,15 +21,15 @@ def uncleared() -> Sequence[Alert]:
     return _fresh(select(Alert).where(_OPEN))
 
 
-def firing() -> list[Alert]:
+def firing() -> Sequence[Alert]:
     """Newest first."""
-    fired = (alert for alert in uncleared() if alert.fired_at is not None)
-    return sorted(fired, key=lambda alert: (alert.fired_at, alert.id), reverse=True)
+    return _fresh(select(Alert).where(_FIRING).order_by(Alert.fired_at.desc(), Alert.id.desc()))
 
 
-def cleared(limit: int, before: int | None = None) -> Sequence[Alert]:
-    query = select(Alert).where(~_OPEN).order_by(Alert.id.desc()).limit(limit)
-    return _fresh(query.where(Alert.id < before) if before is not None else query)
+def page(limit: int, before: int | None, *, cleared: bool) -> Slice[Alert]:
+    query = select(Alert).where(~_OPEN if cleared else _FIRING).order_by(Alert.id.desc())
+    rows = _fresh((query.where(Alert.id < before) if before else query).limit(limit + 1))
+    return Slice(rows[:limit], rows[limit - 1].id if len(rows) > limit else None)
 
 
 def add(row: Alert | Notification) -> None:

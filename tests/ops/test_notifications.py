@@ -5,6 +5,7 @@ import pytest
 from hookkeeper import clock
 from hookkeeper.alerts import channels, lifeline, outbox, watch
 from hookkeeper.alerts.condition import Condition
+from hookkeeper.demo.servers import Redis
 from hookkeeper.store import alerts
 from hookkeeper.store.database import transaction
 from tests.ops.support import execute, on_sqlite_only
@@ -55,6 +56,19 @@ def test_an_alert_fires_once_names_its_owner_and_page_and_says_when_it_has_clear
     api = access.api(sandbox, "viewer")
     assert api.get("/api/v1/alerts").json()["items"] == []
     assert api.get("/api/v1/alerts?state=cleared").json()["items"][0]["id"] == listed["id"]
+
+
+def test_alerts_come_a_page_at_a_time(sandbox, conditions):
+    conditions += [Condition("backlog", name, name, "", "/") for name in "abc"]
+    tick(sandbox)
+    api = access.api(sandbox, "viewer")
+
+    first = api.get("/api/v1/alerts?limit=2").json()
+    second = api.get(f"/api/v1/alerts?limit=2&cursor={first['next']}").json()
+
+    assert [alert["title"] for alert in first["items"] + second["items"]] == ["c", "b", "a"]
+    assert second["next"] is None
+    assert api.get("/api/v1/alerts?cursor=x").status_code == 400
 
 
 def test_a_failed_send_is_retried_in_order_and_only_where_it_failed(
@@ -156,6 +170,34 @@ def test_a_database_that_refuses_writes_is_reported_without_it(make_sandbox, cha
     check(220, 250)
 
     assert [message["type"] for message in channel.messages] == ["failure", "success"]
+
+
+@on_sqlite_only
+@pytest.mark.parametrize("where", ["one machine", "several", "one, with Redis down too"])
+def test_of_all_running_commands_one_reports_an_outage(
+    make_sandbox, channel, closing, deaf_port, where
+):
+    config = {"alerts": {"notify": [channel.apprise_url], "steady_seconds": 0}}
+    if where != "one machine":
+        port = closing(Redis()).port if where == "several" else deaf_port
+        config["redis_url"] = f"redis://127.0.0.1:{port}"
+    sites = [make_sandbox(**config) for _ in range(2)]
+    commands = [(sites[n if where == "several" else 0], lifeline.DatabaseWatch()) for n in (0, 1)]
+
+    def check():
+        for site, database in commands * 2:
+            site.settings.path.touch()
+            with site.app.app_context():
+                database.check(site.settings, clock.now())
+
+    for _ in range(2):
+        execute(sites[0], "ALTER TABLE inbox RENAME TO elsewhere")
+        check()
+        execute(sites[0], "ALTER TABLE elsewhere RENAME TO inbox")
+        check()
+        commands.reverse()
+
+    assert [message["type"] for message in channel.messages] == ["failure", "success"] * 2
 
 
 def test_the_web_role_alone_reports_that_nothing_else_runs_and_sends_no_heartbeat(

@@ -1,6 +1,7 @@
-from flask import Blueprint, render_template, request
+from flask import Blueprint, render_template
 
 from hookkeeper import clock
+from hookkeeper.dashboard import forms
 from hookkeeper.dashboard.access import requires
 from hookkeeper.settings import current_settings
 from hookkeeper.store import alerts, processes
@@ -12,14 +13,13 @@ _PAGE = 50
 @blueprint.get("/alerts")
 @requires("viewer")
 def index() -> str:
-    cursor = request.args.get("cursor", type=int)
-    cleared = alerts.cleared(_PAGE + 1, cursor and max(0, min(cursor, 2**62)))
+    cleared = alerts.page(_PAGE, forms.before(), cleared=True)
     settings, failing = current_settings().alerts, alerts.failing_channels()
     return render_template(
         "alerts.html",
         firing=alerts.firing(),
-        cleared=cleared[:_PAGE],
-        next_cursor=cleared[_PAGE - 1].id if len(cleared) > _PAGE else None,
+        cleared=cleared.rows,
+        next_cursor=cleared.next,
         channels=[
             (name, url.partition(":")[0], failing.get(name))
             for name, url in settings.urls().items()
