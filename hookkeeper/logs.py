@@ -96,12 +96,16 @@ def lines(message: str, rows: Iterable[dict[str, Any]], level: int = logging.INF
 def blame(error: BaseException) -> dict[str, str]:
     """Return an error's class and place: the innermost in the user's own code, if there is one."""
     places = _places(error)
-    users = [place for place in places if not place.startswith(_NOT_THE_USERS)]
+    users = [place for place in places if is_the_users(place)]
     found = {"error": type(error).__name__, "place": (users or places or [""])[-1]}
     driver = getattr(error, "orig", None)
     if code := getattr(driver, "sqlstate", None) or getattr(driver, "sqlite_errorname", None):
         found["code"] = str(code)
     return found
+
+
+def is_the_users(path: str) -> bool:
+    return not path.startswith(_NOT_THE_USERS)
 
 
 def without_secrets(text: str) -> str:

@@ -20,7 +20,7 @@ x-hookkeeper: &hookkeeper
       condition: service_started
   init: true
   restart: unless-stopped
-  stop_grace_period: 90s
+  stop_grace_period: 15m # Hookkeeper itself kills what outlasts the handlers' longest timeout.
   logging:
     driver: local # It rotates, which the default does not.
 

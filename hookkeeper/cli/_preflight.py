@@ -1,11 +1,14 @@
 """Tries what only imports can check, in a process of its own, so that roles inherit nothing."""
 
 import os
+import sys
 import traceback
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 
 from hookkeeper import logs
 from hookkeeper.errors import UserError
+from hookkeeper.jobs.checked_code import CheckedCode
 from hookkeeper.jobs.supervisor import fork
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import Settings
@@ -15,25 +18,33 @@ _ABOUT_THE_CODE = (ImportError, SyntaxError, NameError)
 """Their messages quote no values."""
 
 
-def check_in_a_child(settings: Settings, *, handlers: bool) -> None:
+@dataclass(frozen=True)
+class Checked:
+    code: CheckedCode = field(default_factory=CheckedCode)
+    longest_timeout: float = 0
+    """Of those that handlers set for themselves."""
+
+
+def check_in_a_child(settings: Settings, *, handlers: bool) -> Checked:
     handlers = handlers and bool(settings.handlers)
     if not (handlers or settings.alerts.urls()):
-        return
+        return Checked()
     answer, child_end = fork.Pipe(duplex=False)
     child = fork.Process(target=_check, args=(settings, handlers, child_end))
     child.start()
     child_end.close()
     try:
         in_time = answer.poll(_PATIENCE_SECONDS)
-        problem = answer.recv() if in_time else "handlers: importing them takes over two minutes."
+        result = answer.recv() if in_time else "handlers: importing them takes over two minutes."
     except EOFError:
-        problem = "handlers: importing them ends the process."
+        result = "handlers: importing them ends the process."
     finally:
         answer.close()
         child.kill()  # A module may have started threads that never end.
         child.join()
-    if problem:
-        raise UserError(problem)
+    if not isinstance(result, Checked):
+        raise UserError(result)
+    return result
 
 
 def _check(settings: Settings, handlers: bool, answer: Connection) -> None:
@@ -42,14 +53,18 @@ def _check(settings: Settings, handlers: bool, answer: Connection) -> None:
             from hookkeeper.alerts.channels import check_urls
 
             check_urls(settings.alerts)
-        if handlers:
-            Registry.load(settings)
+        answer.send(_load(settings) if handlers else Checked())
     except UserError as error:
         answer.send(str(error))
     except BaseException as error:
         answer.send(f"handlers: they could not be loaded. {_explain(error, settings)}")
-    else:
-        answer.send(None)
+
+
+def _load(settings: Settings) -> Checked:
+    before = set(sys.modules)
+    timeouts = [handler.timeout or 0 for handler in Registry.load(settings).handlers.values()]
+    code = CheckedCode.of(sys.modules.keys() - before, settings.handlers)
+    return Checked(code, max(timeouts, default=0))
 
 
 def _explain(error: BaseException, settings: Settings) -> str:

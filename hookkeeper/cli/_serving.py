@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,18 +11,20 @@ from threading import Event, Thread
 import click
 from flask import Flask
 
-from hookkeeper import dashboard, logs
+from hookkeeper import logs
 from hookkeeper.app import create_app
-from hookkeeper.cli._preflight import check_in_a_child
+from hookkeeper.cli._preflight import Checked, check_in_a_child
 from hookkeeper.cli._shared import opened_app
 from hookkeeper.errors import UserError
 from hookkeeper.jobs import roles
 from hookkeeper.jobs.scheduler import lookout_role
 from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, stop_with_parent
+from hookkeeper.operations import links
 from hookkeeper.receiver import server
 from hookkeeper.receiver.server import Listeners
 from hookkeeper.settings import Settings
 from hookkeeper.settings.secrets import secrets_of
+from hookkeeper.store import users
 from hookkeeper.store.database import db
 
 _LEAST_GRACE_SECONDS = 30
@@ -31,10 +34,10 @@ def serve(*, bind: str | None = None, workers: bool = False, scheduler: bool = F
     with opened_app() as app:
         settings: Settings = app.config["SETTINGS"]
         _disconnect()
-        check_in_a_child(settings, handlers=workers)
+        checked = check_in_a_child(settings, handlers=workers)
         supervisor = Supervisor()
         plan = _Plan(settings, _listen(bind, settings) if bind else None, workers, scheduler)
-        crew = plan.crew(app)
+        crew = plan.crew(app, checked)
         _disconnect()
     supervisor.run(crew, plan.reload, plan.close)
 
@@ -46,33 +49,36 @@ class _Plan:
     workers: bool
     scheduler: bool
 
-    def crew(self, app: Flask) -> Crew:
+    def crew(self, app: Flask, checked: Checked) -> Crew:
         settings: Settings = app.config["SETTINGS"]
         logs.configure(settings.log_level, settings.log_format, secrets_of(settings))
         chosen = roles.worker_roles(app) if self.workers else []
         chosen.append(roles.scheduler_role(app) if self.scheduler else lookout_role(app))
         for role in chosen:
-            role.run = partial(self._off_the_port, role.run)
+            role.run = partial(self._in_the_background, checked, role.run)
         if self.listeners:
             app.config["LISTENING_URL"] = self.listeners.url
             chosen.insert(0, Role("web", partial(_run_web, app, self.listeners)))
-        return Crew(chosen, max(_LEAST_GRACE_SECONDS, settings.handler_timeout_seconds + 10))
+        timeouts = [settings.handler_timeout_seconds, checked.longest_timeout]
+        timeouts += [destination.timeout_seconds for destination in settings.destinations.values()]
+        return Crew(chosen, max(_LEAST_GRACE_SECONDS, max(timeouts) + 10))
 
     def reload(self) -> Crew:
         app = create_app(self.started_with.path)
         old, new = _fixed(self.started_with), _fixed(app.config["SETTINGS"])
         if changed := [key for key, value in new.items() if old.get(key) != value]:
             raise UserError(f"{changed[0]}: changing this takes a restart.")
-        check_in_a_child(app.config["SETTINGS"], handlers=self.workers)
-        return self.crew(app)
+        return self.crew(app, check_in_a_child(app.config["SETTINGS"], handlers=self.workers))
 
     def close(self) -> None:
         if self.listeners:
             self.listeners.close()
 
-    def _off_the_port(self, run: Callable[[Event], None], stopping: Event) -> None:
-        """A worker that finishes a slow handler must not keep connections waiting."""
-        self.close()
+    def _in_the_background(
+        self, checked: Checked, run: Callable[[Event], None], stopping: Event
+    ) -> None:
+        self.close()  # A worker that finishes a slow handler must not keep connections waiting.
+        checked.code.use()
         run(stopping)
 
 
@@ -97,7 +103,10 @@ def _listen(bind: str, settings: Settings) -> Listeners:
     click.echo(f"Dashboard: {pages}/")
     for name in list(settings.sources)[:10]:
         click.echo(f"Endpoint:  {url}/hooks/{name}")
-    if link := dashboard.first_admin_link(pages):
+    if not sys.stdout.isatty():  # In a log, the link would make any reader an admin.
+        if not users.find():
+            click.echo("Create the first admin with `hookkeeper users admin-link`.")
+    elif link := links.for_first_admin(pages):
         click.echo(f"Create the first admin with this one-time link: {link}")
     return listeners
 

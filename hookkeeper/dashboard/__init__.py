@@ -7,9 +7,6 @@ from importlib import import_module
 from flask import Blueprint, Flask
 
 from hookkeeper.dashboard import access, templating
-from hookkeeper.operations.links import for_first_admin as first_admin_link
-
-__all__ = ["first_admin_link", "install"]
 
 
 def install(app: Flask) -> None:

@@ -64,7 +64,7 @@ class Supervisor:
             if self._leaving and not self._see_out():
                 logs.log.info("reloaded")
             self._stopping.wait(0.1)
-        logs.log.info("stopping")
+        logs.log.info("stopping", within_seconds=crew.grace_seconds)
         close()
         self._dismiss(crew)
         while self._see_out():

@@ -1,8 +1,10 @@
 """Chromium, the real server and a real identity provider."""
 
 import json
-import re
+import os
+import sys
 
+import psutil
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
@@ -29,10 +31,13 @@ def press(page, name):
         page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_a_team_is_set_up_from_the_printed_link(install, identity_provider, page):
+def test_a_team_is_set_up_from_the_link_on_the_terminal(install, closing, identity_provider, page):
     site = install(dashboard={"oidc": identity_provider.settings})
-    site.start("web")
-    [link] = re.findall(r"http\S+/setup#\w+", site.output)
+    screen, terminal = (closing(open(end, "r+b", buffering=0)) for end in os.openpty())  # noqa: SIM115, PTH123
+    command = [sys.executable, "-m", "hookkeeper", "web", "--bind", f"127.0.0.1:{site.port}"]
+    with terminal, (site.folder / "output.log").open("wb") as log:
+        site.processes.append(psutil.Popen(command, cwd=site.folder, stdout=terminal, stderr=log))
+    link = next(line.split()[-1].decode() for line in screen if b"/setup#" in line)
     sent, problems = [], []
     page.on("request", lambda r: sent.append(f"{r.url} {r.headers.get('referer')}"))
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
@@ -87,4 +92,4 @@ def test_a_team_is_set_up_from_the_printed_link(install, identity_provider, page
 
     assert problems == []
     for secret in (link.partition("#")[2], invitation.partition("#")[2], token):
-        assert secret not in " ".join(sent) + site.output.replace(link, "", 1)
+        assert secret not in " ".join(sent) + site.output

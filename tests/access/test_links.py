@@ -1,7 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
-from hookkeeper import dashboard
 from hookkeeper.operations import links
 from tests.support import access
 
@@ -18,7 +17,7 @@ def made(site, make, *arguments):
 
 
 def test_of_all_first_admin_links_only_one_ever_works(sandbox):
-    printed = [made(sandbox, dashboard.first_admin_link) for _ in range(2)] * 2
+    printed = [made(sandbox, links.for_first_admin) for _ in range(2)] * 2
 
     with ThreadPoolExecutor(4) as pool:
         answers = pool.map(lambda n: use(sandbox, printed[n], f"admin-{n}@example.com"), range(4))
@@ -26,11 +25,11 @@ def test_of_all_first_admin_links_only_one_ever_works(sandbox):
 
     [user] = access.api(sandbox).get("/api/v1/users").json()["items"]
     assert user["role"] == "admin"
-    assert made(sandbox, dashboard.first_admin_link) is None
+    assert made(sandbox, links.for_first_admin) is None
 
 
 def test_a_mistake_in_the_form_does_not_use_the_link_up(site):
-    link = made(site, dashboard.first_admin_link)
+    link = made(site, links.for_first_admin)
 
     assert "Give one email address" in use(site, link, "nobody").text
     assert "A password has" in use(site, link, "admin@example.com", "short").text

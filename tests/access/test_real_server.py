@@ -27,4 +27,4 @@ def test_a_session_and_a_token_work_on_another_machine_and_after_a_restart(
     assert re.fullmatch(r"hk_\w+\n", token)
     stats = second.http.get("/api/v1/stats", headers={"Authorization": f"Bearer {token.strip()}"})
     assert stats.json()["events"]["dead"] == 0
-    assert "one-time link" not in first.output
+    assert "first admin" not in first.output

@@ -72,7 +72,9 @@ def test_no_planted_marker_reaches_the_log(install, setup, monkeypatch):
     assert site.stop() == [0]
 
     signature = sent.request.headers["stripe-signature"].rpartition("=")[2]
-    assert [secret for secret in ("MARKER", signature, token) if secret in site.output] == []
+    assert [
+        secret for secret in ("MARKER", signature, token, "/setup") if secret in site.output
+    ] == []
     banner = ("Dashboard:", "Endpoint:", "Create the first admin")
     lines = [json.loads(line) for line in site.output.splitlines() if not line.startswith(banner)]
     about = {line["message"]: line for line in lines if line.get("event_id") == "evt_1"}

@@ -98,3 +98,32 @@ def test_a_dashboard_with_its_own_address_is_not_served_on_the_public_one(instal
     server.send_signal(signal.SIGHUP)
     eventually(lambda: "dashboard_bind: changing this takes a restart" in site.output)
     assert site.http.get("/login").status_code == 404
+
+
+def test_a_worker_that_restarts_runs_the_code_that_was_checked(install, tmp_path):
+    crashing = """
+import os
+from hookkeeper import handler
+from tariffs import words
+
+@handler("stripe", "invoice.paid", timeout=200)
+def fulfil(event, ctx):
+    if not os.path.exists("crashed"):
+        os.mkdir("crashed")
+        os._exit(1)
+    ctx.ledger.post("in_1", 1, "eur", words.ACTION)
+"""
+    (tmp_path / "tariffs").mkdir()
+    (tmp_path / "tariffs/words.py").write_text("ACTION = 'checked'")
+    site = install(handlers=crashing, workers=1, lease_seconds=1)
+    server = site.start()
+    (tmp_path / "tariffs/words.py").write_text("ACTION = 'half released'")
+    (tmp_path / "shop.py").write_text("def broken(:")
+    server.send_signal(signal.SIGHUP)
+    eventually(lambda: "reload refused" in site.output)
+
+    site.send("stripe", paid(1))
+
+    assert eventually(lambda: site.query("SELECT action FROM ledger_entries")) == [("checked",)]
+    assert site.stop() == [0]
+    assert '"stopping","within_seconds":210' in site.output
