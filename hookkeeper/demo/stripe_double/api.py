@@ -27,6 +27,7 @@ _KINDS = {
 }
 PATHS = {kind: path for path, kind in _KINDS.items()}
 _PARAMETERS = {"limit", "starting_after", "page", "status", "created", "include"}
+_FILTERS = {"customer": {"email"}, "charge": {"customer"}}
 _EVENT_RETENTION = 30 * 86_400
 
 
@@ -71,7 +72,8 @@ class StripeHttp(HttpDouble):
 
     def _list(self, asked: Asked, account: str | None) -> Answered:
         kind, query = _KINDS[asked.path], asked.query
-        if any(name.partition("[")[0] not in _PARAMETERS for name in query):
+        fields = {name: query[name] for name in _FILTERS.get(kind, ()) if name in query}
+        if any(name.partition("[")[0] not in _PARAMETERS for name in query.keys() - fields):
             return self.error(400, "parameter_unknown")
         if not 1 <= (limit := int(query.get("limit", 10))) <= 100:
             return self.error(400, "parameter_invalid_integer")
@@ -88,6 +90,7 @@ class StripeHttp(HttpDouble):
                 ),
                 stored_before=time.time() - self.lag,
                 without_status="canceled" if hides_canceled else None,
+                fields=fields,
                 after=query.get("starting_after") or query.get("page"),
                 limit=limit + 1,
             )

@@ -66,6 +66,7 @@ class State:
         created: tuple[float, float],
         stored_before: float,
         without_status: str | None,
+        fields: dict[str, str],
         after: str | None,
         limit: int,
     ) -> list[tuple[str, bytes]]:
@@ -75,9 +76,12 @@ class State:
             query = "select created, position from items where id = ?"
             if not (before := self._db.execute(query, (after,)).fetchone()):
                 raise KeyError(after)
+        matches = "".join(f" and json_extract(cast(body as text), '$.{f}') = ?" for f in fields)
+        values = (kind, account or "", created[0], *before, stored_before, without_status)
         return self._db.execute(
             "select id, body from items where kind = ? and account = ? and created >= ?"
             " and (created, position) < (?, ?) and listed and stored_at <= ?"
-            " and coalesce(status, '') is not ? order by created desc, position desc limit ?",
-            (kind, account or "", created[0], *before, stored_before, without_status, limit),
+            f" and coalesce(status, '') is not ?{matches}"
+            " order by created desc, position desc limit ?",
+            (*values, *fields.values(), limit),
         ).fetchall()
