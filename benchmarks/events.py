@@ -123,6 +123,10 @@ def huge() -> str:
     return _template(_CHARGE | {"items": {"object": "list", "data": items}}, indent=2)
 
 
+def body(suffix: str, now: float, template: str = FULL) -> bytes:
+    return (template % {"suffix": suffix, "customer": suffix[:-15:-1], "now": now}).encode()
+
+
 def signed_request(path: str, body: bytes) -> bytes:
     now = int(time.time())
     signature = hmac.digest(SECRET.encode(), b"%d.%s" % (now, body), "sha256").hex()
@@ -140,8 +144,7 @@ def build(path: str, count: int, template: str = FULL) -> tuple[list[str], list[
     """Return the suffixes of `count` new events, and the requests that deliver them."""
     suffixes = [secrets.token_hex(12) for _ in range(count)]
     now = time.time()
-    bodies = (template % {"suffix": s, "customer": s[:-15:-1], "now": now} for s in suffixes)
-    return suffixes, [signed_request(path, body.encode()) for body in bodies]
+    return suffixes, [signed_request(path, body(each, now, template)) for each in suffixes]
 
 
 def suffix(stripe_id: str) -> str:

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -44,6 +45,11 @@ def serve(trial: Trial) -> float:
     hookkeeper.start_all()
     hookkeeper.api.get(f"{hookkeeper.web.url}/readyz").raise_for_status()
     return time.monotonic() - started
+
+
+def require_accepted(replies: Iterable[Reply]) -> None:
+    if statuses := Counter(reply.status for reply in replies if reply.status != 200):
+        raise CheckFailed(f"Refused, by status (0 is no reply): {dict(statuses)}")
 
 
 def rates(replies: Sequence[Reply], finished_at: float) -> tuple[float, float]:

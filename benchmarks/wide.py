@@ -13,7 +13,6 @@ import resource
 import sys
 import time
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -72,8 +71,7 @@ def run(trial: Trial, case: Case, seconds: float) -> tuple[float, float, float]:
     requests = [request for _, request in deliveries]
     with forgeries(port) if case.forgeries else nullcontext():
         replies = load.send(port, requests, connections=case.connections, seconds=seconds)
-        if statuses := Counter(reply.status for reply in replies if reply.status != 200):
-            raise CheckFailed(f"{case.label}: refused, by status: {dict(statuses)}")
+        rig.require_accepted(replies)
         trial.acknowledged += {deliveries[reply.index][0] for reply in replies}
         trial.drain()
         accepted, finished = rig.rates(replies, time.time())
