@@ -76,6 +76,7 @@ class Soak:
         self.samples[label][min(fifth, 4)].append(value)
 
     def deliver(self, rate: int) -> None:
+        """Send a second's events together. Sharing commits leaves the machine free for others."""
         requests = []
         for _ in range(rate):
             body = events.body(secrets.token_hex(12), time.time())
@@ -84,8 +85,8 @@ class Soak:
             if len(self.trial.acknowledged) % LOST_ONE_IN:
                 body = json.dumps(event, indent=2).encode()
                 requests.append(events.signed_request(self.hookkeeper.path, body))
-        pace = rate / max(0.5, len(self.trial.acknowledged) / rate + self.started - time.time())
-        replies = load.send(self.hookkeeper.web.port, requests, connections=16, rate=pace)
+        time.sleep(max(0, self.started + len(self.trial.acknowledged) / rate - time.time()))
+        replies = load.send(self.hookkeeper.web.port, requests)
         rig.require_accepted(replies)
         self.note("Slowest answer, ms", max(reply.seconds for reply in replies) * 1000)
 
