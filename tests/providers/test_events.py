@@ -308,3 +308,57 @@ def test_unsending_an_instagram_message_is_no_duplicate_of_the_message():
 
     assert sent.event_id != unsent.event_id
     assert (unsent.type, snapshot.id, snapshot.deleted) == ("message.deleted", "m1", True)
+
+
+def instagram(sent_at=1, **entry):
+    payload = {"object": "instagram", "entry": [{"id": "17", "time": sent_at, **entry}]}
+    return read(sender("meta"), payload)[0]
+
+
+@pytest.mark.parametrize(
+    ("item", "type"),
+    [
+        ({"message": {"mid": "m1", "text": "Hello"}}, "message.received"),
+        ({"message": {"mid": "m1", "is_echo": True}}, "message.echoed"),
+        ({"postback": {"mid": "m1", "payload": "BUY"}}, "instagram.postback"),
+        ({"reaction": {"mid": "m1", "action": "react"}}, "instagram.reaction"),
+        ({"read": {"mid": "m1"}}, "instagram.read"),
+    ],
+)
+def test_instagrams_kinds_are_told_apart_and_a_later_sending_is_the_same_event(item, type):
+    item = {"sender": {"id": "5"}, "recipient": {"id": "17"}, "timestamp": 1_800_000_000_000} | item
+
+    first, again = (instagram(sent_at, messaging=[item]) for sent_at in (1, 2))
+
+    assert (first.type, first.created_at) == (type, 1_800_000_000)
+    assert first.event_id == again.event_id
+
+
+def test_an_instagram_comment_has_one_type_under_either_login():
+    change = {"field": "comments", "value": {"id": "9"}}
+
+    assert instagram(**change).type == instagram(changes=[change]).type == "instagram.comments"
+
+
+def test_a_whatsapp_status_has_an_id_for_each_recipient_but_no_phone_number_in_it():
+    statuses = [{"id": "m1", "status": "read", "recipient_id": f"1555555011{n}"} for n in (1, 2)]
+    request = post({"entry": [{"changes": [{"value": {"statuses": statuses}}]}]})
+
+    first, second = (identity.event_id for identity in identities(sender("meta"), request))
+
+    assert first != second
+    assert "1555555011" not in first
+
+
+@pytest.mark.parametrize(
+    ("kind", "data"),
+    [
+        ("accountHolder", {"accountHolder": {"id": "X1", "status": "active"}}),
+        ("balanceAccountSweep", {"accountId": "B1", "sweep": {"id": "X1", "status": "active"}}),
+        ("transfer", {"id": "X1", "status": "active", "accountHolder": {"id": "A1"}}),
+    ],
+)
+def test_adyens_platform_objects_are_found_at_either_depth(kind, data):
+    _, state = read(sender("adyen"), {"type": f"balancePlatform.{kind}.updated", "data": data})
+
+    assert (state.type, state.id, state.status) == (f"balancePlatform.{kind}", "X1", "active")

@@ -118,6 +118,37 @@ def test_shopify_may_send_one_body_under_each_topic_but_only_while_it_is_retryin
     assert state_after(shop, "shopify", order, "orders/cancelled") == "held"
 
 
+UNPAID_ORDER = {
+    "admin_graphql_api_id": "gid://shopify/Order/1",
+    "updated_at": "2027-01-04T16:00:00Z",
+    "financial_status": "pending",
+    "fulfillment_status": None,
+    "cancelled_at": None,
+}
+
+
+def test_a_shopify_body_passes_again_only_under_a_topic_that_it_bears_out(shop):
+    cases = [
+        ("orders/paid", {}, "held"),
+        ("orders/paid", {"financial_status": "partially_paid"}, "held"),
+        ("orders/paid", {"financial_status": "paid"}, "pending"),
+        ("orders/fulfilled", {"fulfillment_status": "partial"}, "held"),
+        ("orders/fulfilled", {"fulfillment_status": "fulfilled"}, "pending"),
+        ("orders/partially_fulfilled", {}, "held"),
+        ("orders/partially_fulfilled", {"fulfillment_status": "partial"}, "pending"),
+        ("orders/cancelled", {}, "held"),
+        ("orders/cancelled", {"cancelled_at": "2027-01-04T16:00:00Z"}, "pending"),
+        ("orders/create", {}, "pending"),
+        *[(topic, {}, "held") for topic in ("refunds/create", "checkouts/create", "shop/redact")],
+        ("app/uninstalled", {"admin_graphql_api_id": None}, "held"),
+    ]
+    for id, (topic, fields, state) in enumerate(cases):
+        order = UNPAID_ORDER | fields | {"id": id}
+        assert state_after(shop, "shopify", order, "orders/updated") == "pending"
+        assert state_after(shop, "shopify", order, topic) == state, (topic, fields)
+    assert state_after(shop, "shopify", UNPAID_ORDER, "orders/paid") == "pending"  # A new body.
+
+
 def test_bodies_that_are_always_the_same_are_not_held_in_bulk(shop):
     for _ in range(3):
         assert state_after(shop, "shopify", {"id": 1}, "products/update") == "pending"

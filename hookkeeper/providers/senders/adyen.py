@@ -18,6 +18,33 @@ from hookkeeper.providers.scheme import Scheme, check_small_enough_to_decode, si
 _ITEMS = "notificationItems"
 _ITEM = f"{_ITEMS}.0.NotificationRequestItem"
 _ACCEPTED = Reply(body=b"[accepted]")
+_EXPONENTS = {"CLP": 2, "CVE": 0, "IDR": 0, "ISK": 2}
+_PLATFORM = Layout(
+    event_id=[BODY_HASH],
+    type=["type"],
+    created_at="timestamp|createdAt",
+    environment="environment",
+    account="data.balancePlatform|data.merchantId|data.merchantAccount",
+    object="data",
+    object_id="data.id",
+    status="data.status",
+    version="data.sequenceNumber",
+    amount="data.amount.value",
+    currency="data.amount.currency",
+    exponents=_EXPONENTS,
+)
+# Configuration webhooks put their object one level deeper.
+_NESTED = {
+    f"balancePlatform.{kind}": replace(
+        _PLATFORM, object=f"data.{at}", object_id=f"data.{at}.id", status=f"data.{at}.status"
+    )
+    for kind, at in (
+        ("accountHolder", "accountHolder"),
+        ("balanceAccount", "balanceAccount"),
+        ("balanceAccountSweep", "sweep"),
+        ("paymentInstrument", "paymentInstrument"),
+    )
+}
 
 
 class _Amount(msgspec.Struct):
@@ -70,21 +97,7 @@ class Adyen(Described):
         status=f"{_ITEM}.eventCode",
         amount=f"{_ITEM}.amount.value",
         currency=f"{_ITEM}.amount.currency",
-        exponents={"CLP": 2, "CVE": 0, "IDR": 0, "ISK": 2},
-    )
-    _platform = Layout(
-        event_id=[BODY_HASH],
-        type=["type"],
-        created_at="timestamp|createdAt",
-        environment="environment",
-        account="data.balancePlatform|data.merchantId",
-        object="data",
-        object_id="data.id",
-        status="data.status",
-        version="data.sequenceNumber",
-        amount="data.amount.value",
-        currency="data.amount.currency",
-        exponents=layout.exponents,
+        exponents=_EXPONENTS,
     )
 
     def key(self, secret: str) -> Key:
@@ -128,12 +141,13 @@ class Adyen(Described):
         return [msgspec.json.encode({"live": live, _ITEMS: [item]}) for item in items]
 
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
-        layout = self.layout if _is_notification(payload) else self._platform
+        layout = self.layout if _is_notification(payload) else _platform_layout(payload)
         return layout.identify(payload, headers, body)
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
         if not _is_notification(payload):
-            return self._platform.snapshot(payload, headers, self.identify(payload, headers, b""))
+            identity = self.identify(payload, headers, b"")
+            return _platform_layout(payload).snapshot(payload, headers, identity)
         snapshot = super().snapshot(payload, headers)
         if snapshot and text_at(f"{_ITEM}.success", payload, headers) != "true":
             snapshot.status = f"{snapshot.status} failed"
@@ -159,6 +173,10 @@ class Adyen(Described):
 
 def _is_notification(payload: Any) -> bool:
     return type(payload) is dict and type(payload.get(_ITEMS)) is list
+
+
+def _platform_layout(payload: Any) -> Layout:
+    return _NESTED.get((text_at("type", payload, {}) or "").rpartition(".")[0], _PLATFORM)
 
 
 def _signed_text(wrapper: Any) -> bytes:

@@ -16,21 +16,22 @@ from hookkeeper.providers.layout import Layout, body_hash, finder, text_at
 from hookkeeper.providers.scheme import Scheme, wire_bytes
 
 _VALUE = "entry.0.changes.0.value"
-_UNSENT = "entry.0.messaging.0.message.is_deleted"
-"""Instagram reports it under the id of the message itself."""
+_MESSAGING = "entry.0.messaging.0"
+"""Messenger's and Instagram's. Beside these fields, an item has one that says what it is."""
+_PARTIES = ("sender", "recipient", "timestamp", "prior_message")
 _ROOM_FOR_ENVELOPES = MAX_BATCH * 2048
 _MESSAGE = Layout(
-    event_id=[f"{_VALUE}.messages.0.id|entry.0.messaging.0.message.mid"],
+    event_id=[f"{_VALUE}.messages.0.id|{_MESSAGING}.message.mid"],
     type=[],
-    created_at=f"{_VALUE}.messages.0.timestamp|entry.0.messaging.0.timestamp",
+    created_at=f"{_VALUE}.messages.0.timestamp|{_MESSAGING}.timestamp",
     account="entry.0.id",
-    object=f"{_VALUE}.messages.0|entry.0.messaging.0.message",
+    object=f"{_VALUE}.messages.0|{_MESSAGING}.message",
     object_kind="message",
-    object_id=f"{_VALUE}.messages.0.id|entry.0.messaging.0.message.mid",
+    object_id=f"{_VALUE}.messages.0.id|{_MESSAGING}.message.mid",
 )
 _STATUS = replace(
     _MESSAGE,
-    event_id=[f"{_VALUE}.statuses.0.{name}" for name in ("id", "status", "recipient_id")],
+    event_id=[f"{_VALUE}.statuses.0.{name}" for name in ("id", "status")],
     created_at=f"{_VALUE}.statuses.0.timestamp",
     object=f"{_VALUE}.statuses.0",
     object_id=f"{_VALUE}.statuses.0.id",
@@ -51,8 +52,8 @@ class Meta(Described):
     scheme = Scheme(header="x-hub-signature-256", prefix="sha256=")
     layout = Layout(
         event_id=[""],
-        type=["object", "entry.0.changes.0.field"],
-        created_at="entry.0.time",
+        type=["object", "entry.0.changes.0.field|entry.0.field"],
+        created_at=f"{_MESSAGING}.timestamp|entry.0.time",
         account="entry.0.id",
     )
 
@@ -88,16 +89,32 @@ class Meta(Described):
         if status := text_at(_STATUS.status, payload, headers):
             identity = _STATUS.identify(payload, headers, body)
             identity.type = f"message.{status}"
-        elif text_at(_MESSAGE.object_id, payload, headers):
-            identity = _MESSAGE.identify(payload, headers, body)
-            identity.type = "message.received"
-            if finder(_UNSENT)(payload, headers) is True:
-                identity.event_id, identity.type = f"{identity.event_id}:deleted", "message.deleted"
+            # A group's members each have a status. Ids are shown, so the number is hashed.
+            if recipient := text_at(f"{_VALUE}.statuses.0.recipient_id", payload, headers):
+                digest = body_hash(f"{identity.event_id}:{recipient}".encode())[:16]
+                identity.event_id = identity.event_id and f"{identity.event_id}:{digest}"
+            return identity
+        if not text_at(_MESSAGE.object_id, payload, headers):
+            return self._identify_other(payload, headers, body)
+        identity = _MESSAGE.identify(payload, headers, body)
+        if finder(f"{_MESSAGING}.message.is_deleted")(payload, headers) is True:
+            # It comes under the id of the message itself.
+            identity.event_id, identity.type = f"{identity.event_id}:deleted", "message.deleted"
+        elif finder(f"{_MESSAGING}.message.is_echo")(payload, headers) is True:
+            identity.type = "message.echoed"  # The business's own, which no bot should answer.
         else:
-            identity = super().identify(payload, headers, body)
-            if identity.event_id is None and payload is not None:
-                # Encoded anew, since a retry may batch the same change differently.
-                identity.event_id = body_hash(msgspec.json.encode(payload))
+            identity.type = "message.received"
+        return identity
+
+    def _identify_other(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        identity, content = super().identify(payload, headers, body), payload
+        if type(item := finder(_MESSAGING)(payload, headers)) is dict:
+            identity.type += next((f".{name}" for name in item if name not in _PARTIES), "")
+            if item.get("timestamp"):  # The entry's own time is that of sending.
+                content = [identity.account, item]
+        if identity.event_id is None and content is not None:
+            # Encoded anew, since a retry may batch the same change differently.
+            identity.event_id = body_hash(msgspec.json.encode(content))
         return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:

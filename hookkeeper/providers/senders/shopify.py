@@ -12,6 +12,15 @@ from hookkeeper.providers.scheme import Scheme
 _BARE_SIGNATURE = "shopify-hmac-sha256"
 _IDS = {"id", "admin_graphql_api_id"}
 _RETRY_PERIOD = 4 * 3600 + 600
+_ENDINGS = ("/delete", "/redact", "/uninstalled")
+# What an order must say of itself to fit a topic. Shopify may send a state from a little later.
+_ORDER_STATES = {
+    "orders/paid": ("financial_status", {"paid", "partially_refunded", "refunded"}),
+    "orders/fulfilled": ("fulfillment_status", {"fulfilled"}),
+    "orders/partially_fulfilled": ("fulfillment_status", {"partial", "fulfilled"}),
+}
+# The resources whose topics are named as their type is in `admin_graphql_api_id`.
+_RESOURCES = {"customer", "draftorder", "fulfillment", "order", "product", "refund", "shop"}
 
 
 def _header(name: str) -> str:
@@ -65,11 +74,30 @@ class Shopify(Described):
     def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal | None:
         """One change to an order sends the same body as created, paid and updated.
 
-        It never sends it as deleted too: a deletion's body has no state in it. An update cut
-        down to its id is the same every time, and says nothing that a replay could misuse.
+        So a body may come again under another topic, but only one that it bears out. An update
+        cut down to its id is the same every time, and has no state for a replay to misuse.
         """
         topic = text_at(_header("topic"), payload, headers) or ""
-        if "/update" in topic and type(payload) is dict and payload.keys() <= _IDS:
+        fields = payload if type(payload) is dict else {}
+        if "/update" in topic and fields and fields.keys() <= _IDS:
             return None
-        shared = not (topic.endswith("/delete") and text_at("updated_at", payload, headers))
+        shared = _is_of_resource(fields, topic) and _has_state_for(fields, topic)
         return Seal(sha256(body).digest(), topic, _RETRY_PERIOD if shared else 0)
+
+
+def _is_of_resource(fields: dict[str, Any], topic: str) -> bool:
+    if not (id := text_at("admin_graphql_api_id", fields, {})):
+        return True
+    own = id.removeprefix("gid://shopify/").partition("/")[0].lower()
+    named = topic.partition("/")[0].removesuffix("s").replace("_", "")
+    return own == named or _RESOURCES.isdisjoint((own, named))
+
+
+def _has_state_for(fields: dict[str, Any], topic: str) -> bool:
+    """A subscription can leave fields out, so an absent one says nothing against a topic."""
+    if topic.endswith(_ENDINGS):
+        return "updated_at" not in fields
+    if topic == "orders/cancelled":
+        return fields.get("cancelled_at", True) is not None
+    name, states = _ORDER_STATES.get(topic, (None, ()))
+    return name not in fields or str(fields[name]) in states
