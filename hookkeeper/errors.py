@@ -4,3 +4,8 @@ class PermanentError(Exception):
 
 class UserError(Exception):
     """Something a person can put right. Commands show the message without a traceback."""
+
+
+def cause_of(error: Exception) -> str:
+    """Return one line, and of a database's error the driver's own, which quotes no statement."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]

@@ -1,4 +1,4 @@
-"""Makes text from outside fit for any database column."""
+"""Makes text from outside fit for any database column, or for a terminal."""
 
 import hashlib
 import re
@@ -12,6 +12,11 @@ def clean(text: str, limit: int = KEY_LENGTH) -> str:
     if len(text) <= limit and text.isprintable():
         return text
     return _UNSTORABLE.sub("\ufffd", text[:limit])
+
+
+def printable(text: str) -> str:
+    """Replace what could drive a terminal."""
+    return "".join(char if char.isprintable() else "\ufffd" for char in text)
 
 
 def as_key(text: str) -> str:

@@ -73,8 +73,8 @@ def test_an_install_outside_the_checkout_receives_and_shows_an_event(package, so
     run(hookkeeper, "init", cwd=tmp_path)
     add_user = ["users", "add", "admin@example.com", "--role", "admin", "--password-stdin"]
     run(hookkeeper, *add_user, cwd=tmp_path, input="correct horse battery")
-    payment = {"id": "pi_first", "amount_received": 4900, "currency": "usd"}
-    event = stripe_event("payment_intent.succeeded", payment, livemode=False)
+    invoice = {"id": "in_first", "amount_paid": 4900, "currency": "usd"}
+    event = stripe_event("invoice.paid", invoice, livemode=False)
     options = ["--config", str(tmp_path / "hookkeeper.toml"), "--bind", "127.0.0.1:{port}"]
     with (
         Program(hookkeeper, "serve", *options, env=OUTSIDE) as server,

@@ -3,7 +3,8 @@
 They import the product inside their functions, so that `--help` is quick.
 """
 
-import pkgutil
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -12,20 +13,26 @@ import click
 from hookkeeper.cli._shared import config_option
 from hookkeeper.errors import UserError
 
+_MODULES = {
+    "Set up": ["demo", "init", "check", "send", "test_alert", "users", "tokens"],
+    "Run": ["serve", "web", "worker", "scheduler", "migrate"],
+    "Put things right": ["replay", "steps", "rejections", "reconcile", "import_"],
+    "Look after the data": ["backup", "restore", "move_to_postgres", "prune", "erase"],
+}
+SECTIONS: dict[str, list[click.Command]] = {
+    title: [import_module(f"{__name__}.{name}").command for name in names]
+    for title, names in _MODULES.items()
+}
+
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        names = (module.name for module in pkgutil.iter_modules(__path__))
-        return sorted(n.rstrip("_").replace("_", "-") for n in names if not n.startswith("_"))
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for module in pkgutil.iter_modules(__path__):
-            if module.name.rstrip("_").replace("_", "-") == cmd_name and module.name[0] != "_":
-                command: click.Command = import_module(f"{__name__}.{module.name}").command
-                return command
-        return None
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{c.name:16}", c.get_short_help_str(200)) for c in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
+        atexit.register(gc.freeze)  # The last collection would be a third of a short command.
         try:
             return super().invoke(ctx)
         except UserError as error:
@@ -33,7 +40,11 @@ class _Commands(click.Group):
             ctx.exit(2)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    commands=[command for commands in SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @config_option
 @click.version_option(package_name="hookkeeper")
 def main() -> None:

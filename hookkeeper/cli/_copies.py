@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hookkeeper import clock
 from hookkeeper.cli._progress import progress
-from hookkeeper.errors import UserError
+from hookkeeper.errors import UserError, cause_of
 
 if TYPE_CHECKING:
     from hookkeeper.operations.backups import Contents
@@ -26,8 +26,7 @@ def copying(what: str) -> Iterator["Progress"]:
     except Exception as error:
         if not (isinstance(error, OSError) or is_database_error(error)):
             raise
-        cause = str(getattr(error, "orig", error)).partition("\n")[0]
-        raise UserError(f"The {what} failed, and nothing was changed: {cause}") from None
+        raise UserError(f"The {what} failed, and nothing was changed: {cause_of(error)}") from None
 
 
 def counted(counts: dict[str, int]) -> str:

@@ -13,10 +13,10 @@ from flask import Flask
 
 from hookkeeper import logs
 from hookkeeper.app import create_app
-from hookkeeper.cli._preflight import Checked, check_in_a_child
 from hookkeeper.cli._shared import opened_app
 from hookkeeper.errors import UserError
 from hookkeeper.jobs import roles
+from hookkeeper.jobs.preflight import Checked, check_in_a_child
 from hookkeeper.jobs.scheduler import lookout_role
 from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, stop_with_parent
 from hookkeeper.operations import links
@@ -31,7 +31,7 @@ _LEAST_GRACE_SECONDS = 30
 
 
 def serve(*, bind: str | None = None, workers: bool = False, scheduler: bool = False) -> None:
-    with opened_app() as app:
+    with opened_app(create_app) as app:
         settings: Settings = app.config["SETTINGS"]
         _disconnect()
         checked = check_in_a_child(settings, handlers=workers)

@@ -1,8 +1,8 @@
 """What the commands have in common."""
 
 import getpass
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -43,27 +43,37 @@ def config_path() -> str | None:
     return click.get_current_context().meta.get("config")
 
 
-@contextmanager
-def opened_app() -> Iterator["Flask"]:
-    """Enter the app, with its database migrated."""
-    from sqlalchemy.exc import OperationalError
+def loaded_settings() -> "Settings":
+    from hookkeeper import settings
 
+    return settings.load(config_path())
+
+
+@contextmanager
+def opened_app(create: "Callable[[Settings], Flask] | None" = None) -> Iterator["Flask"]:
+    """Enter an app, with its database migrated. Unless `create` makes it, it has no pages."""
     from hookkeeper import logs
-    from hookkeeper.app import create_app
-    from hookkeeper.store import renames, schema
+    from hookkeeper.store.database import db
+    from hookkeeper.store.opening import bare_app, bring_up_to_date
 
     logs.configure()
-    app = create_app(config_path())
+    settings = loaded_settings()
+    app = (create or bare_app)(settings)
     with app.app_context():
         try:
-            schema.migrate()
-            for source in app.config["SETTINGS"].sources.values():
-                if source.renamed_from:
-                    renames.rename(source.renamed_from, source.name)
-        except (OperationalError, OSError) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise UserError(f"database_url: cannot use the database: {cause}") from None
-        yield app
+            bring_up_to_date(settings)
+            yield app
+        finally:
+            db.session.remove()
+            db.engine.dispose()  # Closing the last connection empties SQLite's WAL.
+
+
+def confirm(question: str, otherwise: str) -> None:
+    """End the command unless the answer is yes. No input counts as no."""
+    with suppress(click.Abort):
+        if click.confirm(question, err=True):
+            return
+    raise UserError(f"{otherwise} To go on without being asked, add --yes.")
 
 
 def actor() -> str:

@@ -1,24 +1,24 @@
 import click
 
-from hookkeeper.cli._shared import config_option, config_path
+from hookkeeper.cli._shared import config_option, loaded_settings
+from hookkeeper.errors import UserError
 
 
 @click.command("check")
 @config_option
 def command() -> None:
     """Check the set-up, then rehearse deliveries on a throwaway database. Exit 1 on a failure."""
-    from hookkeeper.cli import _checks, _rehearsal
-    from hookkeeper.errors import UserError
-    from hookkeeper.settings import load
+    from hookkeeper.checking import configuration, connections, rehearsal
+    from hookkeeper.checking.findings import Finding
 
     try:
-        settings = load(config_path())
+        settings = loaded_settings()
     except UserError as error:
-        click.echo(_checks.Finding("FAIL", "configuration", str(error)))
+        click.echo(Finding("FAIL", "configuration", str(error)))
         raise SystemExit(1) from None
     failures = 0
-    for findings in (_checks.run(settings), _rehearsal.run(settings)):
-        for finding in findings:
+    for checks in (configuration, connections, rehearsal):
+        for finding in checks.run(settings):
             click.echo(finding)
             failures += finding.verdict == "FAIL"
     click.echo(f"Failed checks: {failures}." if failures else "No check failed.")

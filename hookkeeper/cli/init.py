@@ -6,12 +6,15 @@ import click
 from hookkeeper.cli._shared import config_option, config_path
 from hookkeeper.errors import UserError
 
-_NEXT = """Wrote {config} and {handlers}. Next:
+_NEXT = """Wrote {config} and {handlers}. To try them, in their folder:
 
-  1. stripe listen --forward-to localhost:8000/hooks/stripe
-  2. export STRIPE_WEBHOOK_SECRET=whsec_...    (the secret that step 1 prints)
-  3. hookkeeper serve                          (prints a link that creates your login)
-  4. stripe trigger payment_intent.succeeded"""
+  export STRIPE_WEBHOOK_SECRET=whsec_only_for_trying
+  hookkeeper serve         # prints a link that creates your login
+  hookkeeper send stripe   # in a second terminal, after the same export
+
+For real events, export the secret that this prints instead:
+
+  stripe listen --forward-to localhost:8000/hooks/stripe"""
 
 
 @click.command("init")

@@ -1,6 +1,7 @@
 import click
 
 from hookkeeper.cli._shared import actor, config_option, opened_app, source_named
+from hookkeeper.text import printable
 
 
 @click.group("rejections")
@@ -12,7 +13,14 @@ def command() -> None:
 @command.command("list")
 @config_option
 @click.argument("source", required=False)
-@click.option("--limit", type=click.IntRange(1, 10_000), default=20, show_default=True)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    default=20,
+    show_default=True,
+    help="How many to show.",
+)
 def list_(source: str | None, limit: int) -> None:
     """Show the latest, each with its gate and likely cause."""
     from hookkeeper import clock
@@ -26,7 +34,7 @@ def list_(source: str | None, limit: int) -> None:
             admitted = " (admitted since)" if row.admitted_at else ""
             click.echo(f"{at:%Y-%m-%d %H:%M:%S %Z}  {row.source}  {row.gate}{admitted}")
             for line in filter(None, (row.detail, row.cause)):
-                click.echo("  " + "".join(c if c.isprintable() else "?" for c in line))
+                click.echo(f"  {printable(line)}")
     if not rows:
         click.echo("No rejections are kept.")
 
@@ -36,7 +44,10 @@ def list_(source: str | None, limit: int) -> None:
 @click.argument("source")
 @click.option("--admit", is_flag=True, help="Store those that pass. Their handlers will run.")
 def verify(source: str, admit: bool) -> None:
-    """Judge a source's kept requests by today's configuration, as of when they arrived."""
+    """Judge a source's kept requests by today's configuration.
+
+    Each is judged as of when it arrived, so it is not stale for having waited.
+    """
     from hookkeeper.operations.rejections import verify_again
 
     with opened_app() as app:

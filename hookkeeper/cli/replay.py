@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hookkeeper.cli._progress import progress
-from hookkeeper.cli._shared import actor, config_option, opened_app, source_named
+from hookkeeper.cli._shared import actor, config_option, confirm, opened_app, source_named
 from hookkeeper.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--source", help="Only this source's events.")
 @click.option("--state", "states", multiple=True, help="Only events in this state. Repeatable.")
 @click.option("--type", "event_type", help="Only this type. * stands for any text.")
-@click.option("--from", "start", metavar="TIME", help="Received from: 2026-03-02 09:00, 2h, ...")
+@click.option("--from", "start", metavar="TIME", help="Received since, as in 2026-03-02 or 2h.")
 @click.option("--to", "end", metavar="TIME", help="Received before. A date includes that day.")
 @click.option("--again", is_flag=True, help="Also repeat the steps that succeeded.")
 @click.option("--skip-superseded", is_flag=True, help="Leave out what newer events have overtaken.")
@@ -45,7 +45,7 @@ def command(
     """
     from dataclasses import replace
 
-    from hookkeeper.operations import bulk
+    from hookkeeper.operations import bulk, typed_ids
     from hookkeeper.operations.event_filter import EventFilter
 
     query = {"source": source, "state": ",".join(states), "type": event_type}
@@ -58,7 +58,7 @@ def command(
             source_named(settings, source)
         events = EventFilter.parse(query, settings.timezone)
         if event_ids:
-            events = replace(events, pks=_find(event_ids, source))
+            events = replace(events, pks=typed_ids.find(event_ids, source))
         run = bulk.prepare("replay", events, actor(), again=again, wait=True)
         _describe(run, skip_superseded)
         if dry_run or not run.total:
@@ -66,7 +66,7 @@ def command(
             return
         # Naming events is as good as a yes, unless their steps would be repeated.
         if not yes and (again or not event_ids):
-            _ask()
+            confirm("Replay them?", otherwise="Nothing was replayed.")
         run = bulk.start(run.id, actor(), skip_superseded=skip_superseded)
         try:
             _follow(app, run)
@@ -75,23 +75,6 @@ def command(
             click.echo(f"Cancelled after {run.acted:,} of {run.chosen:,}.", err=True)
             sys.exit(130)
         _report(run)
-
-
-def _find(event_ids: tuple[str, ...], source: str | None) -> list[int]:
-    from hookkeeper.store import event_lists
-    from hookkeeper.text import as_key
-
-    wanted = {as_key(event_id.strip()) for event_id in event_ids}
-    rows = event_lists.rows(event_lists.named(wanted)).values()
-    found = [row for row in rows if source in (None, row.source)]
-    if missing := wanted - {row.event_id for row in found}:
-        raise UserError(
-            f"No event{f' of {source}' if source else ''} has the id {', '.join(sorted(missing))}. "
-            "Give the provider's id, such as evt_123."
-        )
-    if len(found) > len(wanted):
-        raise UserError("Several sources have an event with one of these ids. Add --source.")
-    return [row.id for row in found]
 
 
 def _describe(run: "BulkRun", skip_superseded: bool) -> None:
@@ -108,16 +91,6 @@ def _describe(run: "BulkRun", skip_superseded: bool) -> None:
         click.echo(f"  Superseded by newer events: {run.superseded:,} of these. {fate}")
     if run.breakdown["left_out"]:
         click.echo(f"  Not replayed: {listed('left_out')}")
-
-
-def _ask() -> None:
-    try:
-        agreed = click.confirm("Replay them?")
-    except click.Abort:
-        raise UserError("Nothing was replayed. Add --yes to replay without being asked.") from None
-    if not agreed:
-        click.echo("Nothing was replayed.")
-        sys.exit(1)
 
 
 def _follow(app: "Flask", run: "BulkRun") -> None:

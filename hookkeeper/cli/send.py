@@ -1,13 +1,9 @@
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import click
 
-from hookkeeper.cli._shared import config_option, config_path, source_named
+from hookkeeper.cli._shared import config_option, loaded_settings, source_named
 from hookkeeper.errors import UserError
-
-if TYPE_CHECKING:
-    from hookkeeper.providers import Sample
-    from hookkeeper.settings import Source
 
 _LOCAL_SERVER = "http://127.0.0.1:8000"
 
@@ -16,9 +12,9 @@ _LOCAL_SERVER = "http://127.0.0.1:8000"
 @config_option
 @click.argument("name", metavar="SOURCE")
 @click.argument("file", type=click.File("rb"), required=False)
-@click.option("--url", help=f"The server. Default: public_url, or {_LOCAL_SERVER}.")
-@click.option("--id", "event_id", help="For a sample, or a sender that puts the id in a header.")
-@click.option("--type", "event_type", help="For a file, if the sender puts the type in a header.")
+@click.option("--url", metavar="URL", help=f"The server. Default: public_url, or {_LOCAL_SERVER}.")
+@click.option("--id", "event_id", help="The id of the sample, or of a FILE whose id is a header.")
+@click.option("--type", "event_type", help="The type of a FILE, if the sender puts it in a header.")
 @click.option("--live", is_flag=True, help="Send to a live source, whose handlers will act on it.")
 def command(
     name: str,
@@ -32,10 +28,9 @@ def command(
     import httpx
 
     from hookkeeper import clock
-    from hookkeeper.cli._sending import Sender, new_event_id
-    from hookkeeper.settings import load
+    from hookkeeper.checking.sending import Sender, endpoint_at, from_file, new_event_id
 
-    settings = load(config_path())
+    settings = loaded_settings()
     source = source_named(settings, name)
     if source.environment == "live" and not live:
         raise UserError(
@@ -44,13 +39,14 @@ def command(
         )
     if event_type and not file:
         raise UserError("--type goes with a FILE: a sample has its own type.")
-    endpoint = _endpoint(url or source.public_url or settings.public_url or _LOCAL_SERVER, source)
+    server = url or source.public_url or settings.public_url or _LOCAL_SERVER
+    endpoint = endpoint_at(server, source)
     event_id = event_id or new_event_id()
     try:
         sender = Sender(settings, source, endpoint)
         sample = source.sender.sample(event_id, clock.now())
         if file:
-            sample = _from_file(file.read(), event_type, sample)
+            sample = from_file(file.read(), event_type, sample)
         response = sender.post(sender.sign(sample, event_id))
     except ValueError as error:
         raise UserError(f"It cannot be signed for {name}. {error}") from None
@@ -59,31 +55,9 @@ def command(
             f"Nothing answers at {endpoint} ({type(error).__name__}). "
             "Start `hookkeeper serve`, or give its address with --url."
         ) from None
+    if not file:
+        click.echo(f"Sent a sample {sample.type}, made with the id {event_id}.")
     click.echo(f"{endpoint} answered {response.status_code} {response.reason_phrase}.")
     if not response.is_success:
         click.echo(f"`hookkeeper rejections list {name}` says why, if it reached this source.")
         raise SystemExit(1)
-
-
-def _endpoint(url: str, source: "Source") -> str:
-    url, path = url.strip() if "://" in url else f"http://{url.strip()}", f"/hooks/{source.name}"
-    if url == source.public_url or url.rstrip("/").endswith(path):
-        return url
-    return url.rstrip("/") + path
-
-
-def _from_file(saved: bytes, type: str | None, example: "Sample") -> "Sample":
-    """What an editor added is dropped: no sender starts with a mark or ends a form with a line."""
-    import webencodings
-
-    from hookkeeper.providers import Sample
-    from hookkeeper.providers.decoding import looks_like_json
-
-    try:
-        body = webencodings.decode(saved, "utf-8", "strict")[0].encode()
-    except UnicodeDecodeError:
-        raise UserError("The file is not UTF-8 text. Save it as UTF-8.") from None
-    body = body if looks_like_json(body) else body.strip()
-    if not body:
-        raise UserError("The file is empty.")
-    return Sample(type or example.type, body, example.headers)

@@ -16,9 +16,12 @@ def list_steps() -> None:
     from hookkeeper.operations import lanes
 
     with opened_app() as app:
-        for lane in lanes.overview(app.config["SETTINGS"]):
+        known = lanes.overview(app.config["SETTINGS"])
+        for lane in known:
             state = "paused" if lane.paused else "circuit open" if lane.circuit_open_until else "on"
             click.echo(f"{lane.name}\t{state}")
+    if not known:
+        click.echo("There are none. Handlers show only while a worker is running.", err=True)
 
 
 @command.command()

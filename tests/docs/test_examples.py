@@ -42,11 +42,11 @@ def test_init_leads_to_a_first_handled_event(install, monkeypatch):
 
     monkeypatch.setitem(os.environ, "STRIPE_WEBHOOK_SECRET", SECRET)
     site.start()
-    payment = {"id": "pi_1", "amount_received": 2000, "currency": "usd"}
-    site.send("stripe", stripe_event("payment_intent.succeeded", payment, id="e", livemode=False))
+    payment = {"id": "in_1", "amount_paid": 2000, "currency": "usd"}
+    site.send("stripe", stripe_event("invoice.paid", payment, id="e", livemode=False))
 
     eventually(lambda: site.state("e") == "done")
-    assert site.query("SELECT reference, amount FROM ledger_entries") == [("pi_1", 2000)]
+    assert site.query("SELECT reference, amount FROM ledger_entries") == [("in_1", 2000)]
 
 
 @pytest.mark.parametrize("section", [Settings, Source, Destination])

@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from hookkeeper import clock
-from hookkeeper.cli import _checks, _rehearsal, main
+from hookkeeper.checking import configuration, connections, rehearsal
+from hookkeeper.cli import main
 from hookkeeper.demo.servers import Redis
 from hookkeeper.testing import SECRET
 from tests.receiver.conftest import SOURCES
@@ -144,7 +145,8 @@ def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint, 
         redis_url=f"redis://:hush@127.0.0.1:{deaf_port}",
     )
 
-    failed = {f.subject: f.detail for f in _checks.run(site.settings) if f.verdict == "FAIL"}
+    findings = [*configuration.run(site.settings), *connections.run(site.settings)]
+    failed = {f.subject: f.detail for f in findings if f.verdict == "FAIL"}
     assert failed.keys() == {
         *("secrets of stripe", "database", "handlers", "Redis"),
         *("API key of stripe", "destination down", "clock"),
@@ -156,14 +158,12 @@ def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint, 
 
 
 def test_check_finds_a_payload_in_the_logs_and_an_effect_that_is_lost(install, monkeypatch):
-    faulty = _rehearsal._HANDLERS.replace(
+    faulty = rehearsal._HANDLERS.replace(
         'ctx.ledger.post(event.event_id, 1, "USD")', "print(event.body, flush=True)"
     )
-    monkeypatch.setattr(_rehearsal, "_HANDLERS", faulty)
+    monkeypatch.setattr(rehearsal, "_HANDLERS", faulty)
 
-    failed = {
-        f.subject: f.detail for f in _rehearsal.run(install().settings) if f.verdict == "FAIL"
-    }
+    failed = {f.subject: f.detail for f in rehearsal.run(install().settings) if f.verdict == "FAIL"}
     assert failed == {
         "interrupted worker": "Its event did not have exactly one effect.",
         "logs": "They hold a payload.",

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from secrets import token_hex
 
 import httpx
+import webencodings
 
 from hookkeeper import clock
+from hookkeeper.errors import UserError
 from hookkeeper.processing.deliveries import Delivery, as_sent
 from hookkeeper.providers import Request, Sample
+from hookkeeper.providers.decoding import looks_like_json
 from hookkeeper.settings import Settings, Source
 
 
@@ -41,3 +44,22 @@ class Sender:
             # A proxy named in the environment cannot reach this machine's loopback.
             trust_env=httpx.URL(self.endpoint).host not in ("127.0.0.1", "localhost", "::1"),
         )
+
+
+def endpoint_at(url: str, source: Source) -> str:
+    url, path = url.strip() if "://" in url else f"http://{url.strip()}", f"/hooks/{source.name}"
+    if url == source.public_url or url.rstrip("/").endswith(path):
+        return url
+    return url.rstrip("/") + path
+
+
+def from_file(saved: bytes, type: str | None, example: Sample) -> Sample:
+    """What an editor added is dropped: no sender starts with a mark or ends a form with a line."""
+    try:
+        body = webencodings.decode(saved, "utf-8", "strict")[0].encode()
+    except UnicodeDecodeError:
+        raise UserError("The file is not UTF-8 text. Save it as UTF-8.") from None
+    body = body if looks_like_json(body) else body.strip()
+    if not body:
+        raise UserError("The file is empty.")
+    return Sample(type or example.type, body, example.headers)

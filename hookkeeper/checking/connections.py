@@ -5,25 +5,22 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Literal
 
 import httpx
-from redis import Redis, RedisError
-from sqlalchemy.exc import SQLAlchemyError
+from redis import Redis
 
-from hookkeeper.app import create_app
+from hookkeeper.checking.findings import Finding, attempt
 from hookkeeper.errors import UserError
 from hookkeeper.providers import apis
 from hookkeeper.settings import Destination, Settings, Source
 from hookkeeper.store import inspection, probe, schema
+from hookkeeper.store.opening import bare_app
 
-MOST_SKEW_SECONDS = 30
+_MOST_SKEW_SECONDS = 30
 """Half of the narrowest window that a sender has."""
 _PATIENCE_SECONDS = 10
-_SHORT_SECRET = 16
 _LOAD_HANDLERS = """
 import sys
 from hookkeeper import settings
@@ -35,20 +32,7 @@ Clocks = dict[str, float]
 """How many seconds ahead of ours each other machine's clock is."""
 
 
-@dataclass(frozen=True)
-class Finding:
-    verdict: Literal["ok", "warn", "FAIL"]
-    subject: str
-    detail: str
-
-    def __str__(self) -> str:
-        return f"{self.verdict:<5} {self.subject}: {self.detail}"
-
-
 def run(settings: Settings) -> Iterator[Finding]:
-    yield _configuration(settings)
-    for source in settings.sources.values():
-        yield from _source(settings, source)
     clocks: Clocks = {}
     checks: dict[str, Callable[[], str]] = {"database": partial(_database, settings, clocks)}
     if settings.handlers:
@@ -65,45 +49,8 @@ def run(settings: Settings) -> Iterator[Finding]:
     yield _clock(clocks)
 
 
-def attempt(subject: str, check: Callable[[], str]) -> Finding:
-    try:
-        return Finding("ok", subject, check())
-    except (UserError, apis.ApiError, RedisError, SQLAlchemyError, OSError) as error:
-        return Finding("FAIL", subject, str(getattr(error, "orig", error)).partition("\n")[0])
-    except httpx.HTTPError as error:
-        return Finding("FAIL", subject, f"It cannot be reached: {type(error).__name__}.")
-
-
-def _configuration(settings: Settings) -> Finding:
-    if not settings.sources:
-        return Finding("FAIL", "configuration", "It has no source.")
-    return Finding("ok", "configuration", f"{settings.path} is valid.")
-
-
-def _source(settings: Settings, source: Source) -> Iterator[Finding]:
-    subject, secrets = f"secrets of {source.name}", source.secrets
-    if source.provider == "stripe" and not all(s.startswith("whsec_") for s in secrets):
-        yield Finding("FAIL", subject, "Stripe's signing secrets start with whsec_.")
-    elif source.provider != "paypal" and min(map(len, secrets)) < _SHORT_SECRET:
-        yield Finding("warn", subject, f"One is under {_SHORT_SECRET} characters, and guessable.")
-    else:
-        yield Finding("ok", subject, f"{len(secrets)} usable, with surrounding whitespace trimmed.")
-    warnings = list(source.warnings)
-    warnings += [
-        f"It shares a secret with {other.name}, so each accepts the other's deliveries."
-        for other in settings.sources.values()
-        if other.environment != source.environment and set(other.secrets) & set(secrets)
-    ]
-    if source.provider == "gitlab" and not secrets[0].startswith("whsec_"):
-        warnings.append("A secret token does not protect the body. Prefer a signing token.")
-    if source.sender.signs_url and not (settings.public_url or source.public_url):
-        warnings.append(f"{source.sender.title} signs the URL. Behind a proxy, set public_url.")
-    for warning in warnings:
-        yield Finding("warn", f"source {source.name}", warning)
-
-
 def _database(settings: Settings, clocks: Clocks) -> str:
-    with create_app(settings).app_context():
+    with bare_app(settings).app_context():
         if (theirs := inspection.server_time()) is not None:
             clocks["the database"] = theirs - time.time()
         if not schema.is_current():
@@ -177,7 +124,7 @@ def _clock(clocks: Clocks) -> Finding:
     if not clocks:
         return Finding("warn", "clock", "No other machine is configured to compare it with.")
     name, skew = max(clocks.items(), key=lambda item: abs(item[1]))
-    if abs(skew) > MOST_SKEW_SECONDS:
+    if abs(skew) > _MOST_SKEW_SECONDS:
         side = "behind" if skew > 0 else "ahead of"
         return Finding("FAIL", "clock", f"It is {abs(skew):.0f} seconds {side} that of {name}.")
     return Finding("ok", "clock", f"It is within {abs(skew) + 0.5:.0f} s of {', '.join(clocks)}.")

@@ -15,13 +15,11 @@ from secrets import token_hex
 from typing import Any
 
 import msgspec
-from flask import Flask
 from pydantic import SecretStr
 
 from hookkeeper import clock
-from hookkeeper.app import create_app
-from hookkeeper.cli._checks import Finding, attempt
-from hookkeeper.cli._sending import Sender
+from hookkeeper.checking.findings import Finding, attempt
+from hookkeeper.checking.sending import Sender
 from hookkeeper.demo.installation import THIS_HOOKKEEPER
 from hookkeeper.demo.servers import Program, ServerError
 from hookkeeper.errors import UserError
@@ -30,6 +28,7 @@ from hookkeeper.providers.configured import Configured
 from hookkeeper.providers.scheme import with_headers
 from hookkeeper.settings import Settings, Source, parse
 from hookkeeper.store import counters, ledger
+from hookkeeper.store.opening import bare_app
 from hookkeeper.store.states import UNFINISHED
 
 _PATIENCE_SECONDS = 60
@@ -72,7 +71,7 @@ class _Rehearsal:
         config |= {"handlers": ["rehearsal"], "receiver": {"processes": 1}}
         path = folder / "hookkeeper.toml"
         self._settings = parse(config, path)
-        self._app: Flask = create_app(self._settings)
+        self._app = bare_app(self._settings)
         self._secrets = [secret for keys in sources.values() for secret in keys["secrets"]]
         env = {"HOOKKEEPER_CONFIG": str(path)}
         path.write_bytes(msgspec.toml.encode(config | {"sources": _by_reference(sources, env)}))

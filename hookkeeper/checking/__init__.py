@@ -1,0 +1,1 @@
+"""Tries an installation out, for `hookkeeper check` and `hookkeeper send`."""

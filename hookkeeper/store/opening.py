@@ -1,0 +1,27 @@
+"""Opens the database for code that serves no page, and so need not load the dashboard."""
+
+from flask import Flask
+from sqlalchemy.exc import OperationalError
+
+from hookkeeper.errors import UserError, cause_of
+from hookkeeper.settings import Settings
+from hookkeeper.store import database, renames, schema
+
+
+def bare_app(settings: Settings) -> Flask:
+    """Return an app with no routes. It opens no connection yet."""
+    app = Flask("hookkeeper")
+    app.config["SETTINGS"] = settings
+    database.connect(app, settings.database_url)
+    return app
+
+
+def bring_up_to_date(settings: Settings) -> None:
+    """Migrate, and move the rows of each renamed source."""
+    try:
+        schema.migrate()
+        for source in settings.sources.values():
+            if source.renamed_from:
+                renames.rename(source.renamed_from, source.name)
+    except (OperationalError, OSError) as error:
+        raise UserError(f"database_url: cannot use the database: {cause_of(error)}") from None

@@ -1,0 +1,62 @@
+"""What all commands share, and the forms in which people give them ids."""
+
+import pkgutil
+
+import pytest
+
+from hookkeeper import cli
+from hookkeeper.errors import UserError
+from hookkeeper.operations import typed_ids
+from hookkeeper.testing import stripe_event
+
+
+def imported_by(site, *arguments):
+    result = site.run(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0, result.stderr
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+
+
+def test_a_command_loads_only_what_it_needs(install):
+    site = install()
+
+    assert not imported_by(site, "--help") & {"flask", "pydantic", "sqlalchemy"}
+    loaded = imported_by(site, "replay", "--state", "dead", "--dry-run")
+    assert "sqlalchemy" in loaded
+    assert not loaded & {"hookkeeper.dashboard", "gunicorn", "aiohttp", "apprise", "rq"}
+
+
+def test_every_command_module_is_offered():
+    modules = {module.name for module in pkgutil.iter_modules(cli.__path__)}
+    offered = {command.callback.__module__ for command in cli.main.commands.values()}
+
+    assert offered == {f"hookkeeper.cli.{name}" for name in modules if name[0] != "_"}
+
+
+@pytest.fixture
+def find(sandbox):
+    ids = ["evt_1", "evt_2", "a, b"]
+    for event_id in ids:
+        sandbox.send("stripe", stripe_event("invoice.paid", {"id": "in_1"}, id=event_id))
+    by_pk = {sandbox.event(event_id).id: event_id for event_id in ids}
+    with sandbox.app.app_context():
+        yield lambda *typed: sorted(map(by_pk.get, typed_ids.find(typed, None)))
+
+
+def test_ids_are_read_as_people_paste_them(find):
+    for typed in (
+        ["evt_1", "evt_2", "evt_1"],
+        ["evt_1,", "evt_2"],
+        ["evt_1;evt_2"],
+        ["\ufeffevt_1\r", "\r", "evt_2\r"],
+        ['"evt_1"\r\n"evt_2"\r\n'],
+        ["\u201cevt_1\u201d\u00a0evt_2"],
+    ):
+        assert find(*typed) == ["evt_1", "evt_2"], typed
+    assert find("a, b") == ["a, b"]
+
+
+def test_a_blank_or_wrong_list_of_ids_finds_nothing(find):
+    with pytest.raises(UserError, match="blank"):
+        find("", " \r\n")
+    with pytest.raises(UserError, match=r"evt_109 or 90 more of these"):
+        find("evt_1", *(f"evt_{number}" for number in range(100, 200)))
