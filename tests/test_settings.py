@@ -30,6 +30,25 @@ def load(tmp_path):
         ('database_url = "hush"', "database_url: "),
         ('database_url = "env:HK_UNSET"', "database_url: env:HK_UNSET is missing"),
         ('redis_url = "hush"', "redis_url: "),
+        ("reconcile_at = 3", "reconcile_at: must be a time of day"),
+        ('reconcile_at = "03:00+01:00"', "Its zone is `timezone`"),
+        ('handlers = ["shop.py"]', "handlers.0: must be the name of a module"),
+        ('public_url = "https://user:hush/"', "public_url: its port"),
+        ("public_url = \u201chush\u201d", 'Text needs "straight quotes"'),
+        ('workers = "3"', "workers: must be a whole number, without quotes"),
+        ("worker = 3", "worker: unknown key. Did you mean workers?"),
+        (SOURCE + 'enviroment = "test"', "Did you mean environment?"),
+        (SOURCE + "reconcile.object = []", "Did you mean objects?"),
+        (SOURCE + 'handlers = ["shop"]', "Move it to the top of the file"),
+        (SOURCE.replace("whsec_hush", "${hush}"), "secrets: to refer to a value, write"),
+        (SOURCE.replace("whsec_hush", "$STRIPE_SECRET"), "secrets: to refer to a value, write"),
+        (SOURCE.replace("whsec_hush", "ENV:hush"), "secrets: to refer to a value, write"),
+        (SOURCE.replace("whsec_hush", "whsec_..."), "secrets: it ends in dots"),
+        (SOURCE.replace("whsec_hush", "whsec_hush\\nwhsec_b"), "secrets: it has several lines"),
+        (
+            SOURCE + "act_from = 2027-02-01T00:00:00Z\nact_until = 2027-01-01T00:00:00Z",
+            "sources.shop.act_until: it is before act_from",
+        ),
         ('path = "x"', "path: unknown key"),
         ("sources = 3", "sources: "),
         ("[sources.shop", "not valid TOML"),
@@ -76,5 +95,6 @@ def test_the_database_is_found_beside_the_file(load, tmp_path):
     assert load('database_url = "postgres://h/d"').database_url == "postgresql+psycopg://h/d"
 
 
-def test_the_nightly_time_may_be_text_or_a_toml_time(load):
-    assert {load(f"reconcile_at = {v}").reconcile_at.hour for v in ('"04:30"', "04:30:00")} == {4}
+@pytest.mark.parametrize("typed", ['"04:30"', '"4:30"', "04:30:00"])
+def test_the_nightly_time_may_be_text_or_a_toml_time(load, typed):
+    assert str(load(f"reconcile_at = {typed}").reconcile_at) == "04:30:00"

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import AwareDatetime, Field, NonNegativeFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from hookkeeper.providers import apis
 from hookkeeper.providers.apis import ApiOptions
-from hookkeeper.settings.section import Filled, Name, Section
+from hookkeeper.settings.section import Filled, Moment, Name, Section
 
 
 class Table(Section):
@@ -43,7 +43,7 @@ class Reconcile(Section):
     objects: list[Filled] | None = None
     tables: list[Table] = Field(default_factory=list)
     settle_seconds: NonNegativeFloat = 900
-    start_at: Annotated[AwareDatetime, Field(strict=False)] | None = None
+    start_at: Moment | None = None
     """Replaces the source's first delivery as the start of what is compared."""
     lookback_days: Annotated[float, Field(gt=0)] | None = None
     """Leaves out the objects that were neither created nor heard of in this time."""

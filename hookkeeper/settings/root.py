@@ -1,5 +1,7 @@
 """The top level of the configuration."""
 
+import re
+from contextlib import suppress
 from datetime import time
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -22,8 +24,18 @@ from hookkeeper.settings.alerts import Alerts
 from hookkeeper.settings.dashboard import Dashboard
 from hookkeeper.settings.destination import Destination
 from hookkeeper.settings.receiver import Receiver
-from hookkeeper.settings.section import Seconds, Section, WebUrl
+from hookkeeper.settings.section import Seconds, Section, WebUrl, matching
 from hookkeeper.settings.source import Source
+
+_RedisUrl = Annotated[str, matching(r"^(rediss?|unix)://", "must look like redis://HOST:6379/0")]
+_Bind = Annotated[str, matching(r":\d{1,5}$", "must look like HOST:PORT")]
+_Module = Annotated[
+    str,
+    matching(
+        r"^[\w-]+(\.[\w-]+)*(?<!\.py)\Z",
+        'must be the name of a module, such as "shop.hooks" for the file shop/hooks.py',
+    ),
+]
 
 
 class Settings(Section):
@@ -31,11 +43,11 @@ class Settings(Section):
     """The file that this was read from. Relative paths start from its folder."""
 
     database_url: str = Field("sqlite:///hookkeeper.db", validate_default=True)
-    redis_url: Annotated[str, Field(pattern=r"^(rediss?|unix)://")] | None = None
+    redis_url: _RedisUrl | None = None
     public_url: WebUrl | None = None
-    dashboard_bind: Annotated[str, Field(pattern=r":\d{1,5}$")] | None = None
+    dashboard_bind: _Bind | None = None
     dashboard_url: WebUrl | None = None
-    handlers: list[str] = Field(default_factory=list)
+    handlers: list[_Module] = Field(default_factory=list)
     workers: PositiveInt = 3
     retry_delays: list[NonNegativeFloat] = Field(
         default=[10, 60, 300, 1800, 7200, 21600, 54000, 86400, 86400]
@@ -43,7 +55,7 @@ class Settings(Section):
     lease_seconds: Seconds = 30
     handler_timeout_seconds: Seconds = 60
     timezone: ZoneInfo = Field(default_factory=tzlocal.get_localzone)
-    reconcile_at: time = Field(time(3), strict=False)
+    reconcile_at: time = time(3)
     retention_days: PositiveInt = 90
     keep_records: list[str] = Field(
         default=["account", "customer", "plan", "price", "product", "subscription"]
@@ -73,10 +85,20 @@ class Settings(Section):
         if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
             url = url.set(drivername="postgresql+psycopg")
         elif url.drivername == "sqlite" and url.database and url.database != ":memory:":
-            url = url.set(database=str(info.data["path"].parent / url.database))
+            url = url.set(database=str(info.data["path"].parent / Path(url.database).expanduser()))
         else:
             raise ValueError("must be a SQLite file (sqlite:///FILE) or postgresql://HOST/NAME")
         return url.render_as_string(hide_password=False)
+
+    @field_validator("reconcile_at", mode="before")
+    @classmethod
+    def _read_time_of_day(cls, value: Any) -> time:
+        if isinstance(value, str) and re.fullmatch(r"\d?\d(:\d\d){1,2}", value.strip()):
+            with suppress(ValueError):
+                return time.fromisoformat(re.sub(r"^(?=\d:)", "0", value.strip()))
+        if not isinstance(value, time):
+            raise ValueError('must be a time of day such as "03:00". Its zone is `timezone`')
+        return value
 
     @field_validator("sources", "destinations", mode="before")
     @classmethod

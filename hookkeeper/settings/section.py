@@ -1,9 +1,12 @@
 """What the sections of the configuration share."""
 
-from typing import Annotated
+import re
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 
 class Section(BaseModel):
@@ -20,16 +23,41 @@ def _web_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("must be a URL that starts with https:// or http://")
+    try:
+        parts.port  # noqa: B018 - reading it checks it
+    except ValueError:  # Its message could quote a password.
+        raise ValueError("its port must be a number up to 65535") from None
     return url
 
 
-def _name(name: str) -> str:
-    if not (name.isascii() and name.replace("-", "").replace("_", "").isalnum() and len(name) < 65):
-        raise ValueError("a name is up to 64 letters, digits, hyphens and underscores")
-    return name
+def matching(pattern: str, otherwise: str) -> AfterValidator:
+    """Like `Field(pattern=...)`, with a message for people."""
+
+    def check(text: str) -> str:
+        if not re.search(pattern, text):
+            raise ValueError(otherwise)
+        return text
+
+    return AfterValidator(check)
 
 
-Name = Annotated[str, AfterValidator(_name)]
+def _moment(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value)
+    if not (isinstance(value, datetime) and value.tzinfo):
+        raise ValueError("must be a time with its zone, such as 2027-01-04T16:00:00Z")
+    return value
+
+
+Name = Annotated[
+    str,
+    matching(r"(?a)^[\w-]{1,64}\Z", "a name is up to 64 letters, digits, hyphens and underscores"),
+]
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+MomentOrNever = Annotated[
+    datetime | Literal["never"], BeforeValidator(lambda v: v if v == "never" else _moment(v))
+]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
 Seconds = Annotated[float, Field(gt=0)]
 Filled = Annotated[str, Field(min_length=1)]

@@ -2,24 +2,24 @@
 
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from hookkeeper.providers import Provider, apis, provider_class
 from hookkeeper.providers.apis.options import ApiOptions
 from hookkeeper.providers.contract import Environment
 from hookkeeper.settings.receiver import MIB, Network
 from hookkeeper.settings.reconcile import Reconcile
-from hookkeeper.settings.section import Filled, Name, Section, WebUrl
-
-
-def _moment(value: Any) -> Any:
-    if isinstance(value, str) and value[:1].isdigit():
-        value = datetime.fromisoformat(value)
-    if value != "never" and not (isinstance(value, datetime) and value.tzinfo):
-        raise ValueError("must be a time with its zone, such as 2027-01-04T16:00:00Z")
-    return value
+from hookkeeper.settings.section import (
+    Filled,
+    Moment,
+    MomentOrNever,
+    Name,
+    Section,
+    WebUrl,
+    matching,
+)
 
 
 class Source(Section):
@@ -33,14 +33,14 @@ class Source(Section):
     environment: Environment = "live"
     accounts: list[str] = Field(default_factory=list)
     max_body_bytes: PositiveInt = 25 * MIB
-    public_url: Annotated[WebUrl, Field(pattern=r"^[^?#]*$")] | None = None
+    public_url: Annotated[WebUrl, matching(r"^[^?#]*$", "must have no ? or #")] | None = None
     """What the sender calls, without the query, if not /hooks/NAME at the top `public_url`."""
     allowed_ips: list[Network] = Field(default_factory=list)
     rate_per_second: PositiveFloat | None = None
     hold_replays: bool = True
     owner: str | None = None
-    act_from: Annotated[datetime | Literal["never"], BeforeValidator(_moment)] | None = None
-    act_until: Annotated[datetime, BeforeValidator(_moment)] | None = None
+    act_from: MomentOrNever | None = None
+    act_until: Moment | None = None
     renamed_from: Name | None = None
     retention_days: PositiveInt | None = None
     api_key: Filled | None = None
@@ -68,6 +68,9 @@ class Source(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.sender  # noqa: B018 - building it checks the provider, its options and the secrets
+        start, end = self.act_from, self.act_until
+        if isinstance(start, datetime) and end and end < start:
+            raise ValueError("act_until: it is before act_from, so no event would be acted on")
         if self.api_key:
             apis.check(self.provider, self.api)
             self.reconcile.check(self.provider, self.api, self.api_base)
