@@ -1,27 +1,13 @@
-"""Gives out what events and records hold. Whatever is given unmasked is audited first."""
-
-from contextlib import suppress
-from typing import Any
+"""Audits each look at unmasked data, before it is given."""
 
 from flask import Response, abort
 
-from hookkeeper.dashboard import tree
 from hookkeeper.dashboard.access import actor
-from hookkeeper.processing.event import Event
+from hookkeeper.masking import mask_text
 from hookkeeper.store import audit, events
 from hookkeeper.store.database import transaction
 from hookkeeper.store.event_lists import EventRow
-from hookkeeper.store.records import RecordState
-
-_EXACT_UP_TO_BYTES = 2_000_000
-
-
-def exact_payload(event: Event) -> Any:
-    """Numbers keep their text, as `tree.Number`."""
-    if len(event.body) <= _EXACT_UP_TO_BYTES:
-        with suppress(ValueError):  # A form, say, which its provider has decoded.
-            return tree.exact(event.body)
-    return event.payload
+from hookkeeper.store.tables.records import Record
 
 
 def note_reveal(row: EventRow) -> None:
@@ -29,10 +15,10 @@ def note_reveal(row: EventRow) -> None:
         audit.record_for(actor(), "reveal", [row], None)
 
 
-def note_record_reveal(record: RecordState) -> None:
+def note_record_reveal(record: Record) -> None:
     with transaction():
         detail = f"The {record.type} record of {record.source}."
-        audit.record(actor(), "reveal", record.object_id, detail)
+        audit.record(actor(), "reveal", mask_text(record.object_id), detail)
 
 
 def download(row: EventRow) -> Response:

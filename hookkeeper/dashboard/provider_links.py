@@ -1,5 +1,7 @@
 """Links into providers' own dashboards."""
 
+from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from flask import current_app
@@ -10,16 +12,18 @@ from hookkeeper.settings import current_settings
 if TYPE_CHECKING:
     from hookkeeper.providers.apis import Api
 
+_MOST_SEARCHES = 3
+
 
 def page_of(source: str, type: str, id: str, account: str | None = None) -> str | None:
     api = _api(source)
     return api.dashboard_url(type, id, account) if api else None
 
 
-def searches_for(text: str, source: str = "") -> dict[str, str]:
-    """Return, by source, a page that looks for an id or an email."""
-    names = [name for name in current_settings().sources if source in ("", name)]
-    return {name: url for name in names if (url := page_of(name, "", text))}
+def searches_for(text: str, sources: Iterable[str]) -> dict[str, str]:
+    """Return, for the first few sources that have one, a page that looks for an id or an email."""
+    pages = ((name, url) for name in sources if (url := page_of(name, "", text)))
+    return dict(islice(pages, _MOST_SEARCHES))
 
 
 def _api(name: str) -> "Api | None":

@@ -3,7 +3,12 @@
 import datetime
 from typing import Any, Literal, Self
 
+from pydantic import model_validator
+
 from hookkeeper.dashboard.api.base import Reply, Time
+from hookkeeper.dashboard.api.showing import Typed
+from hookkeeper.dashboard.veil import typed
+from hookkeeper.masking import mask_text
 from hookkeeper.reconcile.days import Day
 from hookkeeper.reconcile.report import diff_as_json
 from hookkeeper.store import diffs
@@ -84,6 +89,12 @@ class DiffRemark(Reply):
     action: str
     text: str
 
+    @model_validator(mode="after")
+    def _mask_a_persons_words(self) -> Self:
+        if self.action not in ("assign", "recheck"):
+            self.text = typed(mask_text(self.text)) or ""
+        return self
+
 
 class DiffWithHistory(DiffReply):
     history: list[DiffRemark]
@@ -97,7 +108,7 @@ class DaySignOff(Reply):
     at: Time
     actor: str
     state: str
-    note: str
+    note: Typed
 
 
 class DayReply(Reply):

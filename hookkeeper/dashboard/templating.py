@@ -13,8 +13,9 @@ from flask import Flask, current_app, request, url_for
 from htmx_flask import Htmx
 
 from hookkeeper import clock, masking
-from hookkeeper.dashboard import tree, wording
+from hookkeeper.dashboard import tree, veil, wording
 from hookkeeper.money import format_money
+from hookkeeper.operations import payloads
 from hookkeeper.settings import current_settings
 from hookkeeper.store import effects
 
@@ -30,7 +31,7 @@ class Place(NamedTuple):
     role: str = "viewer"
 
 
-_NAVIGATION = {
+NAVIGATION = {
     "": [
         Place("Overview", "/", "overview"),
         Place("Events", "/events", "events"),
@@ -65,6 +66,7 @@ def install(app: Flask) -> None:
         money=format_money,
         number=wording.number,
         plural=wording.plural,
+        typed=veil.typed,
         utc=utc,
         iso=iso,
         children=tree.children,
@@ -73,12 +75,12 @@ def install(app: Flask) -> None:
     )
     app.jinja_env.globals.update(
         ACTIONS=wording.ACTIONS,
+        NAVIGATION=NAVIGATION,
         STATES=wording.STATES,
         asset=asset,
         happening=wording.happening,
-        navigation=navigation,
+        is_large=payloads.is_large,
         now=clock.now,
-        serves=serves,
         this_year=lambda: local(clock.now()).year,
         url_with=url_with,
         viewer_zone=viewer_zone,
@@ -125,14 +127,3 @@ def asset(name: str) -> str:
 @cache
 def _checksum(file: Path) -> str:
     return f"{crc32(file.read_bytes()):x}"
-
-
-def serves(path: str) -> bool:
-    return bool(current_app.url_map.bind("").test(path))
-
-
-def navigation() -> dict[str, list[Place]]:
-    return {
-        heading: [place for place in places if serves(place.path)]
-        for heading, places in _NAVIGATION.items()
-    }

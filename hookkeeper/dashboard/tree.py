@@ -1,11 +1,15 @@
 """Prepares JSON to be shown as a tree, with its numbers exactly as they were sent."""
 
+import codecs
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from pydantic_core import from_json
+
+from hookkeeper.providers.decoding import without_lone_surrogates
 from hookkeeper.text import clean
 
 MAX_VALUES = 2000
@@ -16,7 +20,7 @@ _SHORT_TEXT = 100
 _MORE = "…"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Number:
     text: str
 
@@ -27,6 +31,15 @@ class Number:
 def exact(body: bytes) -> Any:
     """Raise ValueError if it is not JSON."""
     return json.loads(body, parse_int=Number, parse_float=Number)
+
+
+def start_of(first_bytes: bytes) -> Any:
+    """Read JSON that was cut off. Raise ValueError if it is something else."""
+    text = without_lone_surrogates(first_bytes.removeprefix(codecs.BOM_UTF8)).decode(
+        errors="ignore"
+    )
+    # A number at the end may have lost digits.
+    return from_json(text.rstrip("0123456789.-+eE"), allow_partial="trailing-strings")
 
 
 def shortened(value: Any) -> tuple[Any, bool]:

@@ -1,67 +1,93 @@
-"""Masks what a page shows about one event or record, unless the viewer has revealed it."""
+"""Masks what a page shows about events and records, unless the viewer has revealed it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
-from hookkeeper import masking
+from hookkeeper.dashboard.access import can
+from hookkeeper.masking import PROVIDERS_ID, Masker, mask_text
 from hookkeeper.operations import payloads
-from hookkeeper.processing.event import Record
 from hookkeeper.providers.decoding import decode_json
 from hookkeeper.settings import current_settings
-from hookkeeper.store import event_lists, records
+from hookkeeper.store import event_lists
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.events import Stored
-from hookkeeper.store.records import RecordKey
+from hookkeeper.store.states import MANUAL
 
-About = tuple[int | None, str | None]
+WITHHELD = "(Written by a person. Only operators can read it.)"
+
+About = tuple[int, str]
 """Our id of an event, and a text about it."""
 
 
-class Veil:
-    def __init__(self, *payloads: Any, lifted: bool = False) -> None:
+class Veil(Masker):
+    def __init__(self, *, lifted: bool = False) -> None:
+        super().__init__(current_settings().dashboard.mask)
         self.lifted = lifted
-        self._extra = current_settings().dashboard.mask
-        self._known = set() if lifted else masking.personal_values(list(payloads), self._extra)
-        self._mask = masking.text_masker(self._known)
 
-    @classmethod
-    def over(cls, row: EventRow, *, lifted: bool = False) -> Self:
-        """A handler can quote the event's record as well as its payload."""
-        key = RecordKey(row.source, row.object_type or "", row.object_id or "")
-        states = (Record.of(record).data for record in records.read([key]).values())
-        return cls(*map(_content, payloads.stored([row.id])), *states, lifted=lifted)
+    def text(self, text: str) -> str:
+        return text if self.lifted else super().text(text)
 
-    def text(self, text: str | None) -> str:
-        """Also hides the payloads' names and addresses, which an error may quote."""
-        return (text or "") if self.lifted else self._mask(text or "")
+    def label(self, text: str) -> str:
+        return text if self.lifted else super().label(text)
 
-    def data(self, value: Any) -> Any:
-        return value if self.lifted else masking.mask_payload(value, self._extra, self._known)
+    def data(self, value: Any, path: tuple[str, ...] = ()) -> Any:
+        return value if self.lifted else super().data(value, path)
+
+    def reason(self, row: EventRow) -> str | None:
+        reason = row.reason and self.label(row.reason)
+        return typed(reason) if row.cause == MANUAL else reason
+
+
+def typed(text: str | None) -> str | None:
+    """A reason or a note can name anyone, so only roles that may see personal data read it."""
+    return text if not text or can("operator") else WITHHELD
 
 
 def masked_texts(texts: Iterable[About]) -> dict[About, str]:
-    """Mask a list's reasons or references, each with the personal values of its own event."""
-    masked = {(pk, text): masking.mask_text(text or "") for pk, text in texts}
-    rows = event_lists.rows({pk for pk, text in masked if pk and text})
-    doubtful = defaultdict(list)
-    for pk, text in masked:
-        # Most references are the object's id, and reading their payloads would slow an export.
-        if pk and text and pk in rows and text != rows[pk].object_id:
+    """Mask a list's reasons or references, each with the personal values of its own event.
+
+    Those of the first events are done, as many as one request can read. The rest are left out.
+    """
+    wanted = list(texts)
+    rows = event_lists.rows(pk for pk, _ in wanted)
+    masked, doubtful = {}, defaultdict(list)
+    for pk, text in wanted:
+        row, veil = rows.get(pk), Veil()
+        if row is None or text == row.object_id or PROVIDERS_ID.fullmatch(text):
+            masked[pk, text] = mask_text(text)
+        elif payloads.is_large(row):
+            veil.blind = True
+            masked[pk, text] = veil.text(text)
+        else:
             doubtful[pk].append(text)
-    for item in payloads.stored(list(doubtful)):
-        veil = Veil(_content(item))
-        masked.update({(item.id, text): veil.text(text) for text in doubtful[item.id]})
+    for item in payloads.stored(
+        [row.id for row in payloads.affordable(rows[pk] for pk in doubtful)]
+    ):
+        (veil := Veil()).learn(content_of(item))
+        masked |= {(item.id, text): veil.text(text) for text in doubtful[item.id]}
     return masked
 
 
+def masked_words(texts: Sequence[tuple[int | None, str]]) -> list[str | None]:
+    """Mask what people typed, each text about an event or about none."""
+    about = [(pk, text) for pk, text in texts if pk and can("operator")]
+    masked = masked_texts(about)
+    return [typed(masked.get((pk or 0, text)) or mask_text(text)) for pk, text in texts]
+
+
 def with_masked_reasons(rows: Sequence[EventRow]) -> list[EventRow]:
-    masked = masked_texts((row.id, row.reason) for row in rows)
-    return [row._replace(reason=masked[row.id, row.reason] or None) for row in rows]
+    """Only a person's reason can quote a payload."""
+    theirs = {row.id: row.reason for row in rows if row.reason and row.cause == MANUAL}
+    masked = dict(zip(theirs, masked_words(list(theirs.items())), strict=True))
+    return [
+        row._replace(reason=row.reason and (masked.get(row.id) or mask_text(row.reason)))
+        for row in rows
+    ]
 
 
-def _content(item: Stored) -> Any:
+def content_of(item: Stored) -> Any:
     if event := payloads.readable(item):
         return event.payload
     with suppress(ValueError):  # Its source may have been taken out of the configuration.

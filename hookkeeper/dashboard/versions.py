@@ -1,6 +1,8 @@
 """The events about a record, and what each of them changed."""
 
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from hookkeeper.dashboard import tree
@@ -11,8 +13,11 @@ from hookkeeper.processing.records import state_of
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.browsing import Slice
 from hookkeeper.store.event_lists import START, EventRow
-from hookkeeper.store.records import RecordState
 from hookkeeper.store.states import HELD
+from hookkeeper.store.tables.records import Record
+
+_FEWEST, _PAGE_BYTES = 2, 250_000
+"""A page of large events is shorter."""
 
 
 class Version(NamedTuple):
@@ -22,26 +27,35 @@ class Version(NamedTuple):
     has_state: bool = False
 
 
-def of(record: RecordState, veil: Veil, limit: int, before: int | None) -> Slice[Version]:
+def of(record: Record, veil: Veil, limit: int, before: int | None) -> Slice[Version]:
     """Newest first."""
-    mentions = terms.mentions([record.object_id], before or START.id, LOOK_AT)
-    about = [
-        row
-        for _, row in sorted(event_lists.rows(mentions).items(), reverse=True)
-        if (row.source, row.object_type, row.object_id) == record.key
-    ]
+    rows, further = events_about(record.source, record.object_id, before)
+    about = [row for row in rows if row.object_type == record.type]
+    limit = min(
+        limit, max(_FEWEST, bisect(list(accumulate(row.size for row in about)), _PAGE_BYTES))
+    )
     # One more than is shown, for the oldest on the page to be compared with.
     versions = [v for v in _versions(about[: limit + 1], record, veil) if v.event in about[:limit]]
     if about[limit:]:
         return Slice(versions[::-1], about[limit - 1].id)
-    stopped_early = len(mentions) == LOOK_AT
-    return Slice(versions[::-1], mentions[-1] if stopped_early else None, stopped_early)
+    return Slice(versions[::-1], further, further is not None)
 
 
-def _versions(rows: Sequence[EventRow], record: RecordState, veil: Veil) -> list[Version]:
+def events_about(
+    source: str, object_id: str, before: int | None = None
+) -> tuple[list[EventRow], int | None]:
+    """Return the newest events about an object and, if it stopped early, where to go on."""
+    mentions = terms.mentions([object_id], before or START.id, LOOK_AT)
+    rows = sorted(event_lists.rows(mentions).values(), reverse=True)
+    about = [row for row in rows if (row.source, row.object_id) == (source, object_id)]
+    return about, mentions[-1] if len(mentions) == LOOK_AT else None
+
+
+def _versions(rows: Sequence[EventRow], record: Record, veil: Veil) -> list[Version]:
     """Compare each state with the one before it in the provider's order, not that of arrival."""
     states, fields = {}, {}
-    for event in payloads.read([row.id for row in rows if row.state != HELD]):
+    compared = [row.id for row in rows if row.state != HELD and not payloads.is_large(row)]
+    for event in payloads.read(compared):
         if event.snapshot and event.snapshot.data:
             states[event.id] = state_of(event.source, event.snapshot)._replace(data=b"{}")
             fields[event.id] = _fields(event.snapshot.data, veil)

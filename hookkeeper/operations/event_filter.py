@@ -13,7 +13,7 @@ from hookkeeper import times
 from hookkeeper.errors import UserError
 from hookkeeper.operations import payloads, search
 from hookkeeper.operations.search import FieldSearch, Lookup
-from hookkeeper.store import causes, event_lists, vitals
+from hookkeeper.store import browsing, causes, event_lists, vitals
 from hookkeeper.store.counters import Group
 from hookkeeper.store.event_lists import START, EventRow, Position
 from hookkeeper.store.states import EVENT_STATES
@@ -23,7 +23,8 @@ LOOK_AT = 1500
 """Where no index gives the answer, a page stops after this many events and says so."""
 COUNT_UP_TO = 10_000
 _CHUNK = 500
-_LARGE_BYTES = 16_384
+_BYTES_AS_ONE = 4096
+"""This much of a payload takes about as long to search as looking at one more event."""
 
 
 class Count(NamedTuple):
@@ -53,10 +54,12 @@ class EventFilter:
     """Whether the period is that of a failure, not of receipt."""
     pks: Sequence[int] | None = None
     """Only these events."""
+    record: str = ""
+    """Our number of a record, to search for its id where that must not be shown."""
 
     @classmethod
     def parse(cls, query: Mapping[str, str | None], zone: tzinfo) -> Self:
-        """Read q, source, state (several with commas), type, cause, from, to and by."""
+        """Read q, source, state (several with commas), type, cause, record, from, to and by."""
 
         def typed(name: str) -> str:
             return clean((query.get(name) or "").strip(), 100_000)
@@ -67,14 +70,17 @@ class EventFilter:
                 f"There is no state {min(unknown)[:40]!r}. There are: {', '.join(EVENT_STATES)}."
             )
         period = times.parse_range(typed("from"), typed("to"), zone)
-        by_failure = typed("by") == "failure"
-        return cls(
-            typed("q"), typed("source"), states, typed("type"), typed("cause"), *period, by_failure
-        )
+        texts = (typed("q"), typed("source"), states, typed("type"), typed("cause"))
+        return cls(*texts, *period, typed("by") == "failure", record=typed("record"))
 
     @cached_property
     def search(self) -> Lookup | FieldSearch | None:
-        return search.understand(self.q)
+        if not self.record:
+            return search.understand(self.q)
+        is_number = self.record.isdecimal() and len(self.record) <= 18
+        if not (is_number and (record := browsing.record(id=int(self.record)))):
+            raise UserError("There is no such record. Search for its id instead.")
+        return Lookup([record.object_id])
 
     def page(self, limit: int, cursor: str | None = None) -> Page:
         """Newest first. A search can give a short or empty page that still has a `next`."""
@@ -85,7 +91,11 @@ class EventFilter:
                 return Page(rows, _cursor(last))
             if matches:
                 rows.append(row)
-            elif (effort := effort + 1 + row.size // _LARGE_BYTES) >= LOOK_AT:
+            # A field search has read the payload, whether or not it matches.
+            effort += (not matches) + isinstance(self.search, FieldSearch) * (
+                row.size // _BYTES_AS_ONE
+            )
+            if effort >= LOOK_AT:
                 return Page(rows, _cursor(position), row.received_at)
             last = position
         return Page(rows, None)

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from hookkeeper.errors import UserError
-from hookkeeper.masking import EMAIL, LABELS, MASK, mask_text
+from hookkeeper.masking import EMAIL, LABELS, MASK, PROVIDERS_ID, mask_text
 from hookkeeper.operations import payloads
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.event_lists import START
@@ -24,7 +24,6 @@ _FOLLOWED = 100
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
 _FIELD = re.compile(r"([\w$][\w.\[\]$-]{0,200}) ?:(?!//)(.+)")
-_PLAIN_ID = re.compile(r"[a-z]{2,8}_\w+")
 _JSON_VALUE = rb'\s*:\s*("(?:[^"\\]|\\.)*+"|[^\s,}]+)'
 _CUSTOMER_EMAILS = [
     path.split(".")
@@ -54,7 +53,7 @@ class Lookup:
     def masked(self) -> str:
         """Any value but an id may be a name or a passport number from someone's metadata."""
         return ", ".join(
-            mask_text(value) if _PLAIN_ID.fullmatch(value) or EMAIL.fullmatch(value) else MASK
+            mask_text(value) if PROVIDERS_ID.fullmatch(value) or EMAIL.fullmatch(value) else MASK
             for value in self.values
         )
 
@@ -106,7 +105,7 @@ class FieldSearch:
             return True
         following = re.findall(b'"%s"%s' % (re.escape(key).encode(), _JSON_VALUE), body)
         try:
-            return any(self._equals(json.loads(text)) for text in following)
+            return any(self._equals(json.loads(text)) for text in set(following))
         except ValueError:  # A list, say.
             return True
 
@@ -150,8 +149,14 @@ def _refuse_too_many(values: list[str]) -> None:
 def _related_to(emails: set[str]) -> set[str]:
     """Follow an email only where it is the customer's own, not, say, the merchant's."""
     related: set[str] = set()
+    if not emails:
+        return related
     limit = _FOLLOWED + 2 * len(emails)
-    for event in payloads.read(terms.mentions(emails, START.id, limit)):
+    newest = sorted(
+        event_lists.rows(terms.mentions(emails, START.id, limit)).values(), reverse=True
+    )
+    followed = payloads.affordable(row for row in newest if not payloads.is_large(row))
+    for event in payloads.read([row.id for row in followed]):
         data = event.object
         own = (value for path in _CUSTOMER_EMAILS for value in payloads.values_at(data, path))
         if event.snapshot and not emails.isdisjoint(map(_as_typed, own)):

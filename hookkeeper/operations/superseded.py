@@ -1,14 +1,16 @@
 """Finds events that newer ones have overtaken, such as a payment that has since been refunded."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from hookkeeper.operations import payloads
 from hookkeeper.processing.ordering import Order
 from hookkeeper.processing.records import state_of
 from hookkeeper.settings import current_settings
-from hookkeeper.store import records, terms
+from hookkeeper.store import event_lists, records, terms
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.records import RecordKey
+from hookkeeper.store.tables.records import Record
 
 
 def order_of(source: str) -> Order:
@@ -18,20 +20,38 @@ def order_of(source: str) -> Order:
 
 
 def among(rows: Sequence[EventRow]) -> set[int]:
-    keys = {
+    """This reads payloads, so it can take long."""
+    keys = _keys(rows)
+    found = _reversed(keys)
+    carriers = event_lists.carriers_of(keys.values())
+    overtaken = [pk for pk, key in keys.items() if carriers.get(key, pk) != pk and pk not in found]
+    order = cache(order_of)
+    for batch in payloads.batches(sorted(overtaken, key=keys.__getitem__)):
+        newest = records.read(keys[item.id] for item in batch)
+        for event in filter(None, map(payloads.readable, batch)):
+            if event.snapshot and (record := newest.get(keys[event.id])):
+                state = state_of(event.source, event.snapshot)
+                if order(event.source).is_stale(state, record):
+                    found.add(event.id)
+    return found
+
+
+def at_a_glance(row: EventRow, record: Record | None) -> bool:
+    """Like `among`, but a large event is judged by its time, without reading its payload."""
+    if not payloads.is_large(row):
+        return bool(among([row]))
+    has_newer_state = record and (record.at or 0) > (row.created_at or row.received_at)
+    return bool(has_newer_state or _reversed(_keys([row])))
+
+
+def _keys(rows: Sequence[EventRow]) -> dict[int, RecordKey]:
+    return {
         row.id: RecordKey(row.source, row.object_type, row.object_id)
         for row in rows
         if row.object_type and row.object_id
     }
+
+
+def _reversed(keys: dict[int, RecordKey]) -> set[int]:
     undone = terms.reversed_among(key.object_id for key in keys.values())
-    found = {pk for pk, key in keys.items() if key.object_id in undone}
-    newest = records.read(keys.values())
-    overtaken = [pk for pk, key in keys.items() if key in newest and newest[key].event_pk != pk]
-    orders = {name: order_of(name) for name in current_settings().sources}
-    for event in payloads.read(overtaken):
-        record = newest[keys[event.id]]
-        if event.snapshot and orders[event.source].is_stale(
-            state_of(event.source, event.snapshot), record
-        ):
-            found.add(event.id)
-    return found
+    return {pk for pk, key in keys.items() if key.object_id in undone}

@@ -11,6 +11,7 @@ from hookkeeper.store.database import db
 from hookkeeper.store.tables.desk import AuditEntry, BulkRun
 from hookkeeper.store.tables.effects import LedgerEntry, LedgerTotal
 from hookkeeper.store.tables.records import Record
+from hookkeeper.text import KEY_LENGTH
 
 LOOK_AT = 5000
 """How many rows a page examines for a condition that no index serves."""
@@ -54,6 +55,19 @@ def records(
         before,
         defer(Record.data),
     )
+
+
+def record(**equal: Any) -> Record | None:
+    """It comes without its data."""
+    query = select(Record).filter_by(**equal).options(defer(Record.data))
+    return db.session.scalar(query) if None not in equal.values() else None
+
+
+def record_named(source: str, path: str) -> Record | None:
+    """`path` is TYPE/ID, and either of those can have slashes of its own."""
+    slashes = [at for at, letter in enumerate(path[: KEY_LENGTH + 1]) if letter == "/"]
+    found = (record(source=source, type=path[:at], object_id=path[at + 1 :]) for at in slashes)
+    return next(filter(None, found), None)
 
 
 def ledger(limit: int, before: int | None, /, *, q: str = "", **equal: str) -> Slice[LedgerEntry]:

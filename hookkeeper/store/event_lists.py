@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hookkeeper.store import sql, vitals
 from hookkeeper.store.counters import Group
 from hookkeeper.store.database import on_sqlite
+from hookkeeper.store.records import RecordKey
 
 
 class Position(NamedTuple):
@@ -69,6 +70,21 @@ _IN_SLICE = """(e.state, e.source, e.type, e.cause) = (g.state, g.source, g.type
 def rows(event_pks: Iterable[int]) -> dict[int, EventRow]:
     query = f"SELECT {', '.join(EventRow._fields)} FROM events WHERE id {sql.among_given()}"
     return {row[0]: EventRow(*row) for row in sql.over(sql.ids(event_pks), query)}
+
+
+def sizes(event_pks: Iterable[int]) -> dict[int, int]:
+    query = f"SELECT id, size FROM events WHERE id {sql.among_given()}"
+    return dict(sql.over(sql.ids(event_pks), query))
+
+
+def carriers_of(keys: Iterable[RecordKey]) -> dict[RecordKey, int | None]:
+    """Return, for each record that exists, the event that carried its state."""
+    found = sql.over(
+        sorted(set(keys)),
+        """SELECT source, type, object_id, event_pk
+        FROM given JOIN records USING (source, type, object_id)""",
+    )
+    return {RecordKey(*row[:3]): row[3] for row in found}
 
 
 def named(event_ids: Collection[str]) -> dict[int, str]:

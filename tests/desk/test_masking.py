@@ -6,10 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookkeeper.masking import MASK, mask_field, mask_payload, mask_text, personal_values
+from hookkeeper.masking import MASK, Masker, mask_field, mask_text, personal_values
 from hookkeeper.money import format_money
 from hookkeeper.processing.causes import shape_of
 from hookkeeper.spreadsheet import csv_lines
+
+
+def mask_payload(value, extra=()):
+    return Masker(extra).data(value)
 
 
 def at(path, value):

@@ -81,7 +81,7 @@ def test_personal_data_is_masked_everywhere_until_an_operator_reveals_it(make_sa
 
     assert [text for text in PRIVATE if text.lower() in shown] == []
     assert viewer.post(f"/events/{pk}/reveal").status_code == 403
-    for path in (f"/events/{pk}/reveal", "/records/stripe/invoice/in_1"):
+    for path in (f"/events/{pk}/reveal", "/records/1"):
         revealed = operator.post(path).text
         assert all(text in revealed for text in PRIVATE)
     assert "operator@example.com reveal evt_1" in words(viewer.get("/audit?q=evt_1"))
@@ -232,7 +232,7 @@ def test_a_records_page_shows_changes_in_the_providers_order_and_flags_ties(shop
     viewer = access.signed_in(shop.sandbox, "viewer")
 
     story = words(viewer.get("/records/stripe/invoice/in_1"))
-    [tied] = links(viewer.get("/records?tied=yes"), "/records/stripe")
+    [tied] = links(viewer.get("/records?tied=yes"), "/records/[0-9]")
 
     assert re.search("evt_2 · gave the current state status open → void.*evt_1", story)
     assert "This record is tied" in words(viewer.get(tied))

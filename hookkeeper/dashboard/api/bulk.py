@@ -16,6 +16,7 @@ from hookkeeper.dashboard.api.base import (
     found,
 )
 from hookkeeper.dashboard.api.selection import Selection
+from hookkeeper.dashboard.api.showing import Typed
 from hookkeeper.dashboard.forms import permitted_action
 from hookkeeper.operations import bulk
 from hookkeeper.operations.events import Action
@@ -33,7 +34,7 @@ class BulkAction(Reply):
     state: str = Field(description="counting, ready, running, finished or cancelled.")
     scope: str
     actor: str
-    reason: Masked | None
+    reason: Typed | None
     created_at: Time
     started_at: Time | None
     finished_at: Time | None

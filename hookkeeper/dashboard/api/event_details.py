@@ -2,18 +2,17 @@
 
 from typing import Any, Literal, TypeVar
 
-import msgspec
 from flask import Blueprint, Response
 from pydantic import Field
 
-from hookkeeper.dashboard import disclosure, tree
+from hookkeeper.dashboard import contents, disclosure
 from hookkeeper.dashboard.api.audit import AuditEntry
 from hookkeeper.dashboard.api.base import Reply, Time, endpoint
 from hookkeeper.dashboard.api.events import Event, row_of
 from hookkeeper.dashboard.api.showing import Reveal, as_json
-from hookkeeper.dashboard.veil import Veil
-from hookkeeper.operations import payloads, superseded
-from hookkeeper.store import events, history
+from hookkeeper.dashboard.veil import Veil, typed
+from hookkeeper.operations import superseded
+from hookkeeper.store import history
 
 blueprint = Blueprint("event_details", __name__)
 
@@ -67,16 +66,14 @@ class EventDetails(Event):
 def read_event(id: int, query: Reveal) -> EventDetails:
     """Read an event with its payload, steps, attempts and effects."""
     row = row_of(id)
-    stored, past = events.load([id])[id], history.of(id)
-    event = payloads.readable(stored)
-    veil = query.veil(row)
-    if query.reveal:
+    if query.may_reveal():
         disclosure.note_reveal(row)
-    payload, is_cut = tree.shortened(disclosure.exact_payload(event) if event else None)
+    held, past = contents.of_event(row, lifted=query.reveal), history.of(id)
+    veil = held.veil
     return EventDetails(
-        **dict(_veiled(Event.model_validate(row), veil, "reason")),
+        **dict(Event.model_validate(row._replace(reason=veil.reason(row)))),
         duplicates=past.duplicates.count if past.duplicates else 0,
-        superseded=bool(superseded.among([row])),
+        superseded=superseded.at_a_glance(row, held.record),
         steps=[EventStep.model_validate(step) for step in past.steps],
         attempts=[
             _veiled(Attempt.model_validate(attempt), veil, "error", "traceback", "reply")
@@ -86,11 +83,16 @@ def read_event(id: int, query: Reveal) -> EventDetails:
             _veiled(Effect.model_validate(note), veil, "reference")
             for note in history.effects_of([id]).get(id, [])
         ],
-        audit=[_veiled(AuditEntry.model_validate(entry), veil, "detail") for entry in past.audit],
-        erased=stored.body is None,
-        headers=veil.data(msgspec.json.decode(stored.headers or "{}")),
-        payload=as_json(veil.data(payload)),
-        payload_is_cut=is_cut,
+        audit=[
+            AuditEntry.model_validate(entry).model_copy(
+                update={"detail": typed(entry.detail and veil.label(entry.detail))}
+            )
+            for entry in past.audit
+        ],
+        erased=held.erased,
+        headers=held.headers,
+        payload=as_json(held.data),
+        payload_is_cut=held.is_cut,
     )
 
 

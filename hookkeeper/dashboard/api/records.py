@@ -1,15 +1,15 @@
 from typing import Any, Literal
 
+import msgspec
 from flask import Blueprint
 from pydantic import Field
 
-from hookkeeper.dashboard import disclosure, tree, versions
+from hookkeeper.dashboard import contents, disclosure, versions
 from hookkeeper.dashboard.api.base import Input, Masked, Page, Paging, Reply, Time, endpoint, found
 from hookkeeper.dashboard.api.events import Event
 from hookkeeper.dashboard.api.showing import Reveal, as_json
-from hookkeeper.dashboard.veil import Veil
-from hookkeeper.store import browsing, records
-from hookkeeper.store.records import RecordKey, RecordState
+from hookkeeper.store import browsing
+from hookkeeper.store.tables.records import Record as StoredRecord
 
 blueprint = Blueprint("records", __name__)
 
@@ -46,6 +46,9 @@ class Record(Reply):
 
 class RecordWithData(Record):
     data: Any
+    data_is_cut: bool = Field(
+        description="Whether it was too large to mask. `reveal` gives it all."
+    )
 
 
 class VersionQuery(Paging, Reveal):
@@ -83,23 +86,31 @@ def list_records(query: RecordQuery) -> Page[Record]:
 @endpoint("viewer")
 def read_record(source: str, type: str, id: str, query: Reveal) -> RecordWithData:
     """Read the newest known state of an object."""
-    record, veil = _shown(RecordKey(source, type, id), query)
-    data = veil.data(tree.exact(record.data or b"null"))
-    return RecordWithData(**dict(Record.of(record)), data=as_json(data))
+    record = _record(source, type, id, query)
+    if query.reveal:
+        data, is_cut = msgspec.Raw(record.data or b"null"), False
+    else:
+        held = contents.of_record(record, whole=True)
+        data, is_cut = as_json(held.data), held.is_cut
+    return RecordWithData(**dict(Record.of(record)), data=data, data_is_cut=is_cut)
 
 
 @blueprint.get("/record-versions/<source>/<type>/<path:id>")
 @endpoint("viewer")
 def list_record_versions(source: str, type: str, id: str, query: VersionQuery) -> Page[Version]:
     """List the events about an object, newest first, with what each changed."""
-    record, veil = _shown(RecordKey(source, type, id), query)
+    record = _record(source, type, id, query)
+    veil = contents.of_record(record, lifted=query.reveal).veil
     return Page[Version].of_slice(
         versions.of(record, veil, query.limit, query.cursor_id), Version.of
     )
 
 
-def _shown(key: RecordKey, query: Reveal) -> tuple[RecordState, Veil]:
-    veil, record = query.veil(), found(records.read([key]).get(key), "record")
-    if query.reveal:
+def _record(source: str, type: str, id: str, query: Reveal) -> StoredRecord:
+    reveal, record = (
+        query.may_reveal(),
+        found(browsing.record_named(source, f"{type}/{id}"), "record"),
+    )
+    if reveal:
         disclosure.note_record_reveal(record)
-    return record, veil
+    return record

@@ -39,7 +39,9 @@ def prepare() -> ResponseReturnValue:
     events = EventFilter.parse(request.form, zone)
     if ticked := request.form.getlist("pk"):
         # The filter still applies, so that a row dealt with since the list was drawn drops out.
-        events = replace(events, q="", pks=[forms.whole_number(pk) or 0 for pk in ticked])
+        events = replace(
+            events, q="", record="", pks=[forms.whole_number(pk) or 0 for pk in ticked]
+        )
     return _to(bulk.prepare(action, events, actor(), again=again, zone=zone))
 
 

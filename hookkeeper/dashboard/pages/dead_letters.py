@@ -6,7 +6,7 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 
 from hookkeeper import clock
-from hookkeeper.dashboard import charts, forms, listing
+from hookkeeper.dashboard import charts, contents, forms, listing
 from hookkeeper.dashboard.access import actor, requires
 from hookkeeper.dashboard.veil import Veil
 from hookkeeper.errors import UserError
@@ -53,7 +53,7 @@ def show(cause_id: str) -> str:
         listing=listing.of_page(page),
         sample=sample,
         attempt=next((a for a in attempts[::-1] if a.error and a.step == group.cause.step), None),
-        veil=Veil.over(sample) if sample else Veil(),
+        veil=contents.of_event(sample).veil if sample else Veil(),
         activity=browsing.audit(100, None, target=triage.audit_target(cause_id)).rows,
         people=[user.email for user in users.everyone()],
         chart=charts.chart(

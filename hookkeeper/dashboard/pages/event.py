@@ -3,24 +3,21 @@
 from itertools import pairwise
 from typing import Any
 
-import msgspec
 from flask import Blueprint, Response, abort, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from hookkeeper.dashboard import disclosure, forms, listing, provider_links, tree
+from hookkeeper.dashboard import contents, disclosure, forms, listing, provider_links
 from hookkeeper.dashboard.access import actor, requires
-from hookkeeper.dashboard.veil import Veil
 from hookkeeper.dashboard.wording import ACTIONS
 from hookkeeper.errors import UserError
-from hookkeeper.operations import payloads, superseded
+from hookkeeper.masking import mask_text
+from hookkeeper.operations import superseded
 from hookkeeper.operations.events import act
-from hookkeeper.store import audit, causes, event_lists, events, history, lanes, records
+from hookkeeper.store import audit, causes, event_lists, history, lanes
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.history import History
-from hookkeeper.store.records import RecordKey
-from hookkeeper.store.states import UNUSABLE
+from hookkeeper.store.states import DEAD, HELD, RETRYING, UNUSABLE
 from hookkeeper.store.tables.steps import Attempt
-from hookkeeper.text import clean
 
 blueprint = Blueprint("event", __name__, url_prefix="/events/<int:pk>")
 
@@ -54,7 +51,7 @@ def change(pk: int) -> ResponseReturnValue:
     except UserError as error:
         refusal = str(error)
     if refusal:
-        flash(f"Nothing was changed. {Veil().text(refusal)}", "warning")
+        flash(f"Nothing was changed. {mask_text(refusal)}", "warning")
     else:
         flash(f"The event was {ACTIONS[name].done}.")
     return redirect(url_for(".show", pk=pk), 303)
@@ -67,26 +64,15 @@ def _row(pk: int) -> EventRow:
 
 
 def _page(row: EventRow, *, revealed: bool) -> str:
-    mark, stored = audit.mark(), events.load([row.id])[row.id]
-    event = payloads.readable(stored)
-    payload, is_cut = tree.shortened(disclosure.exact_payload(event) if event else None)
-    headers = msgspec.json.decode(stored.headers or "{}")
+    mark, held = audit.mark(), contents.of_event(row, lifted=revealed)
     past = history.of(row.id)
     effects = history.effects_of([row.id]).get(row.id, [])
-    key = RecordKey(row.source, row.object_type or "", row.object_id or "")
-    record = records.read([key]).get(key)
-    unplayable = stored.body is None or row.cause == UNUSABLE
-    text = (stored.body or b"")[: tree.MAX_TEXT].decode(errors="replace")
+    unplayable = held.erased or row.cause == UNUSABLE
     return render_template(
         "events/show.html",
         event=row,
-        veil=Veil.over(row, lifted=revealed),
-        erased=stored.body is None,
-        readable=event is not None,
-        raw=clean(text, tree.MAX_TEXT) if revealed else None,
-        payload=payload,
-        is_cut=is_cut,
-        headers=headers,
+        contents=held,
+        veil=held.veil,
         past=past,
         timeline=_timeline(past),
         repeated=_repeated(past),
@@ -94,8 +80,8 @@ def _page(row: EventRow, *, revealed: bool) -> str:
         effects=effects,
         doers=event_lists.rows(note.done_by for note in effects if note.done_by),
         cause=causes.named([row.cause]).get(row.cause),
-        record=record,
-        superseded=bool(superseded.among([row])),
+        record=held.record,
+        superseded=row.state in (DEAD, RETRYING, HELD) and superseded.at_a_glance(row, held.record),
         at_provider=provider_links.page_of(row.source, "event", row.event_id, row.account),
         neighbours=event_lists.neighbours(row),
         actions=[a for a in listing.actions_for([row.state]) if not (unplayable and a == "replay")],

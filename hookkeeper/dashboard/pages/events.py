@@ -94,10 +94,15 @@ def _about_the_search(events: EventFilter, *, found: bool) -> dict[str, Any]:
     if not isinstance(lookup, Lookup):
         return {}
     unknown = lookup.unknown() if len(lookup.values) > 1 or not found else []
+    if events.record:  # Its id may be one that the viewer must not see.
+        return {"lookup": lookup}
+    sources = [s for s in current_settings().sources.values() if events.source in ("", s.name)]
+    keyless = [source.name for source in sources if not source.api_key]
     return {
         "lookup": lookup,
         "unknown": unknown,
-        "elsewhere": provider_links.searches_for(unknown[0], events.source) if unknown else {},
+        "askable": [source for source in sources if source.api_key],
+        "elsewhere": provider_links.searches_for(unknown[0], keyless) if unknown else {},
         "unindexed": bool(unknown) and lanes.INBOX in vitals.waiting_since(),
     }
 

@@ -16,16 +16,16 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from sqlalchemy import ColumnElement
 
+from hookkeeper.dashboard import provider_links, versions
 from hookkeeper.dashboard.access import actor, requires
 from hookkeeper.dashboard.api.base import found
 from hookkeeper.dashboard.downloads import csv_response
 from hookkeeper.errors import UserError
+from hookkeeper.masking import mask_text
 from hookkeeper.reconcile import days, decisions, export, requests, resolving
 from hookkeeper.reconcile.report import Report, explain, masked_sides, state_of
-from hookkeeper.reconcile.work import api_of
 from hookkeeper.settings import Source
-from hookkeeper.store import diffs, holdings, records, runs
-from hookkeeper.store.records import RecordKey
+from hookkeeper.store import browsing, diffs, runs
 from hookkeeper.store.tables.reconciliation import Diff, Run
 
 blueprint = Blueprint("reconciliation", __name__, url_prefix="/reconciliation")
@@ -134,15 +134,12 @@ def sign_off(source: str, day: str) -> ResponseReturnValue:
 def diff(number: int) -> str:
     resolving.close_finished_events()
     diff = found(diffs.get(number), "difference")
-    key = RecordKey(diff.source, diff.object_type or "", diff.object_id or "")
     return render_template(
         "reconciliation/diff.html",
         diff=diff,
         history=diffs.remarks([diff.id]),
-        events=holdings.events_about(diff.source, [diff.object_id], 0)[-10:]
-        if diff.object_id
-        else [],
-        has_record=bool(records.read([key])),
+        events=versions.events_about(diff.source, diff.object_id)[0][:10] if diff.object_id else [],
+        record=browsing.record(source=diff.source, type=diff.object_type, object_id=diff.object_id),
         at_provider=_provider_link(diff),
     )
 
@@ -169,13 +166,11 @@ def _listing(where: ColumnElement[bool]) -> dict[str, Any]:
     return {"diffs": rows[:_PAGE], "diff_count": diffs.count(where), "next_cursor": more}
 
 
-def _provider_link(diff: Diff) -> tuple[str, str] | None:
-    if source := days.source_named(diff.source):
-        type = "event" if diff.against == diffs.EVENTS else diff.type
-        with suppress(UserError), api_of(source) as api:
-            if url := api.dashboard_url(type, diff.subject_id, diff.account):
-                return source.sender.title, url
-    return None
+def _provider_link(diff: Diff) -> str | None:
+    if mask_text(diff.subject_id) != diff.subject_id:
+        return None
+    type = "event" if diff.against == diffs.EVENTS else diff.type
+    return provider_links.page_of(diff.source, type, diff.subject_id, diff.account)
 
 
 def _source(name: str) -> Source:

@@ -4,19 +4,17 @@ from functools import partial
 
 from flask import Blueprint, Response, abort, render_template
 
-from hookkeeper.dashboard import disclosure, forms, provider_links, tree, versions
+from hookkeeper.dashboard import contents, disclosure, forms, provider_links, tree, versions
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.downloads import csv_response
 from hookkeeper.dashboard.templating import iso
-from hookkeeper.dashboard.veil import Veil
 from hookkeeper.masking import mask_text
-from hookkeeper.store import browsing, event_lists, records
-from hookkeeper.store.records import RecordKey, RecordState
+from hookkeeper.store import browsing, event_lists
+from hookkeeper.store.tables.records import Record
 
 blueprint = Blueprint("records", __name__, url_prefix="/records")
 
 _FILTERS = ("q", "source", "type", "tied")
-_RECORD = "/<source>/<type>/<path:object_id>"
 
 
 @blueprint.get("")
@@ -49,38 +47,46 @@ def export() -> Response:
     )
 
 
-@blueprint.get(_RECORD)
+@blueprint.get("/<int:number>")
 @requires("viewer")
-def show(source: str, type: str, object_id: str) -> str:
-    return _page(_record(RecordKey(source, type, object_id)), revealed=False)
+def show(number: int) -> str:
+    """Links use our number, since the provider's id can be an email, or unfit for a path."""
+    return _page(_found(browsing.record(id=number)), revealed=False)
 
 
-@blueprint.post(_RECORD)
+@blueprint.get("/<source>/<path:type_and_id>")
+@requires("viewer")
+def show_named(source: str, type_and_id: str) -> str:
+    """For links from other tools, which know only the provider's id."""
+    return _page(_found(browsing.record_named(source, type_and_id)), revealed=False)
+
+
+@blueprint.post("/<int:number>")
 @requires("operator")
-def reveal(source: str, type: str, object_id: str) -> str:
-    record = _record(RecordKey(source, type, object_id))
-    disclosure.note_record_reveal(record)
+def reveal(number: int) -> str:
+    disclosure.note_record_reveal(record := _found(browsing.record(id=number)))
     return _page(record, revealed=True)
 
 
-def _record(key: RecordKey) -> RecordState:
-    if (record := records.read([key]).get(key)) is None:
+def _found(record: Record | None) -> Record:
+    if record is None:
         abort(404, "There is no such record. Search for its id to see the events that mention it.")
     return record
 
 
-def _page(record: RecordState, *, revealed: bool) -> str:
-    data, is_cut = tree.shortened(record.data and tree.exact(record.data))
-    veil = Veil(lifted=revealed)
-    page = versions.of(record, veil, forms.PAGE_SIZE, forms.before())
+def _page(record: Record, *, revealed: bool) -> str:
+    held = contents.of_record(record, lifted=revealed)
+    page = versions.of(record, held.veil, forms.PAGE_SIZE, forms.before())
+    # The provider's address for it holds its id.
+    is_named = held.veil.label(record.object_id) == record.object_id
+    key = (record.source, record.type, record.object_id)
     return render_template(
         "records/show.html",
         record=record,
         rivals=record.rivals and tree.exact(record.rivals.encode()),
-        data=data,
-        is_cut=is_cut,
-        veil=veil,
+        contents=held,
+        veil=held.veil,
         versions=page.rows,
         next_cursor=page.next,
-        at_provider=provider_links.page_of(*record.key, record.account),
+        at_provider=is_named and provider_links.page_of(*key, record.account),
     )

@@ -1,0 +1,84 @@
+"""Which fields of a payload are personal, going by their names."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any
+
+Path = tuple[str, ...]
+
+# Keys are compared in snake case. Everything under a matching key is masked.
+_PERSONAL_KEY = re.compile(
+    r"""(?:^|_)(?:
+        e?_?mails?(?:_?address(?:es)?)? | (?:tele|cell|mobile)?phones?(?:_?numbers?|_no)?
+      | mobile(?:_?number|_no)? | msisdn | fax
+      | (?:first|last|middle|full|given|family|sur|nick|real|display|user|legal|maiden)_?name
+      | names? | holder | cardholder | care_of | signer
+      | address(?:es)? | (?:address_?|line_?)[123] | street | city | zip(?:_?code)?
+      | post(?:al)?_?code | latitude | longitude | ip(?:address)? | forwarded(?:_for)?
+      | dob | birth_?(?:day|date) | date_of_birth | ssn | tax_ids? | (?:vat|id|passport)_number
+      | last_?(?:4|four)(?:_digits)? | first_?(?:6|six) | bin | iin | pan | cv[cv]2? | fingerprint
+      | exp(?:iry|iration)?_(?:month|year) | expiry(?:_date)? | card_summary | iban | bic | swift
+      | (?:card|account|routing|bsb|transit|institution)_?(?:number|no)
+      | (?:sort|bank|branch)_?code
+      | secret | password | passcode | token | (?:api|private|access|secret)_?key | authorization
+      | (?:receipt|hosted_invoice|response|order_status|checkout)_url | invoice_pdf
+    )(?:_kana|_kanji|_?[1-3])?$""",
+    re.VERBOSE,
+)
+_INSTRUMENT = re.compile(r"(?:^|_)(?:card|bank|bank_account|debit)(?:_|$)")
+_INSTRUMENT_DETAILS = frozenset({"number", "account", "masked_number"})
+# A name is a person's unless it is known to be a thing's.
+_THING = re.compile(
+    r"(?:^|_)(?:repo|repositor(?:y|ie)|product|plan|price|coupon|label|workflow|job|run|step|event"
+    r"|suite|app|channel|file|tag|branch|ref|package|release|license|item|brand|domain|topic"
+    r"|queue|bucket)s?$"
+)
+_BARE_NAMES = frozenset({"name", "full_name", "display_name", "nickname"})
+_ENVELOPE = re.compile(r"^(?:data\.(?:object\.|previous_attributes\.)?|resource\.)")
+_ANSWERS = frozenset({"value", "text", "numeric"})
+_DESCRIBED_INSIDE = _ANSWERS | {"name", "number"}
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
+
+
+def path_to(parent: dict[str, Any], path: Path, key: str) -> Path:
+    """Stripe's objects and a form's fields say what they are inside, not in the key above."""
+    if key not in _DESCRIBED_INSIDE:
+        return (*path, key)
+    if key in _ANSWERS and isinstance(label := parent.get("key") or parent.get("name"), str):
+        return (*path, key, f"({label[-80:]})")
+    kind = parent.get("object")
+    if key in ("name", "number") and isinstance(kind, str):
+        return (*path, f"({kind})", key)
+    return (*path, key)
+
+
+@lru_cache(maxsize=8192)
+def is_personal(path: Path, extra: Path) -> bool:
+    dotted = ".".join(key for key in path if not key.startswith("(")).casefold()
+    if any(_is_named_by(pattern.casefold(), dotted) for pattern in extra):
+        return True
+    parent, key = (snake_case(part) for part in ("", *path)[-2:])
+    if key.endswith("name"):
+        owner = parent if key in _BARE_NAMES else key[:-4].rstrip("_")
+        if _THING.search(owner):
+            return False
+    if key in _INSTRUMENT_DETAILS and _INSTRUMENT.search(parent):
+        return True
+    return _PERSONAL_KEY.search(key) is not None
+
+
+def _is_named_by(pattern: str, dotted: str) -> bool:
+    """A path copied from an event also names that field in the record, which has no envelope."""
+    return fnmatchcase(f".{dotted}", f"*.{pattern}") or fnmatchcase(
+        _ENVELOPE.sub("", dotted), _ENVELOPE.sub("", pattern)
+    )
+
+
+def snake_case(key: str) -> str:
+    return _snake_case(key[-80:])
+
+
+@lru_cache(maxsize=4096)
+def _snake_case(key: str) -> str:
+    return _WORD_BREAK.sub("_", key).strip("_").lower()

@@ -1,0 +1,73 @@
+"""A page's work is bounded by what it reads, so these count bytes and not time."""
+
+import pytest
+
+from hookkeeper import PermanentError
+from hookkeeper.operations.payloads import LARGE_BYTES
+from hookkeeper.store import events
+from tests.support import access
+
+
+@pytest.fixture
+def bytes_loaded(monkeypatch):
+    sizes, load = [], events.load
+
+    def watched(event_pks):
+        loaded = load(event_pks)
+        sizes.extend(len(item.body) for item in loaded.values())
+        return loaded
+
+    monkeypatch.setattr(events, "load", watched)
+    return sizes
+
+
+def test_a_large_event_shows_its_start_and_gives_away_no_name_from_the_rest(shop, bytes_loaded):
+    @shop.sandbox.handler("stripe", "invoice.sent")
+    def complain(event, ctx):
+        ctx.ledger.post("Testwick's order", 1, "eur")
+        raise PermanentError("No account.\nTestwick")
+
+    fields = {"memo": "For Testwick", "filler": "é" * LARGE_BYTES, "customer_name": "Testwick"}
+    fields["customer_email"] = "customer-12@example.com"
+    pk = shop.send("evt_1", "invoice.sent", created=1_700_000_000, of={"id": "in_1"}, **fields)
+    shop.send("evt_2", "invoice.updated", of={"id": "in_1"}, **fields)
+    shop.sandbox.drain()
+    page, api = access.signed_in(shop.sandbox, "operator"), access.api(shop.sandbox, "operator")
+    bytes_loaded.clear()
+
+    event = api.get(f"/api/v1/events/{pk}").json()
+    paths = [f"/events/{pk}", "/records/stripe/invoice/in_1", "/ledger", "/events"]
+    replies = [page.get(path) for path in [*paths, f"/dead-letters/{event['cause']}"]]
+    replies += [page.get("/events?q=customer-12@example.com")]
+    replies += [api.get(f"/api/v1{path}") for path in paths]
+
+    assert bytes_loaded == []
+    assert [r.url for r in replies if "Testwick" in r.raise_for_status().text] == []
+    assert event["payload"]["data"]["object"]["amount"] == 4900
+    assert (event["payload_is_cut"], event["superseded"]) == (True, True)
+    assert page.post(f"/events/{pk}/reveal").text.count("Testwick") > 2
+    whole = api.get("/api/v1/records/stripe/invoice/in_1?reveal=true").json()
+    assert whole["data"]["customer_name"] == "Testwick"
+
+
+def test_lists_of_heavy_events_come_in_shorter_pages_that_leave_nothing_out(
+    small_shop, bytes_loaded
+):
+    @small_shop.sandbox.handler("stripe", "invoice.sent")
+    def book(event, ctx):
+        ctx.ledger.post(f"order {event.id}", 1, "eur")
+
+    for n in range(7):
+        filler = "a" * (LARGE_BYTES // 4)
+        small_shop.send(f"evt_{n}", "invoice.sent", created=n + 1, of={"id": "in_1"}, text=filler)
+    small_shop.sandbox.drain()
+    viewer = access.api(small_shop.sandbox, "viewer")
+
+    for path in ("/api/v1/ledger", "/api/v1/record-versions/stripe/invoice/in_1"):
+        items, page = [], {"next": ""}
+        while page["next"] is not None:
+            bytes_loaded.clear()
+            page = viewer.get(path, params={"cursor": page["next"]}).json()
+            items += page["items"]
+            assert sum(bytes_loaded) <= LARGE_BYTES
+        assert len(items) == 7
