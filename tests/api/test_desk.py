@@ -17,7 +17,8 @@ def test_a_failure_group_is_triaged_tried_and_then_replayed(shop):
         url, json={"state": "acknowledged", "owner": "billing", "note": "Fixed."}
     )
     assert (changed.json()["state"], changed.json()["owner"]) == ("acknowledged", "billing")
-    assert shop.read("/audit", q=f"group:{group['id']}")["items"][0]["detail"] == "Fixed."
+    notes = shop.operator.get("/audit", params={"q": f"group:{group['id']}"}).json()
+    assert notes["items"][0]["detail"] == "Fixed."
 
     shop.broken = False
     rest = shop.operator.post(f"{url}/try-one").json()

@@ -59,7 +59,7 @@ def test_an_operator_reviews_and_signs_off_the_day(database_url, books, misbooke
     assert "Today is not settled: 1 difference is open." in browser.get("/reconciliation").text
     assert "€9.00" in browser.get("/reconciliation/runs/1").text
     page = browser.get("/reconciliation/diffs/1").text
-    for part in ("€49.00", "€40.00", 'class="changed"', "/events/1", f"charge/{misbooked.id}"):
+    for part in ("€49.00", "€40.00", 'class="changed"', "/events/1", "/records/1"):
         assert part in page
     assert f"https://dashboard.stripe.com/payments/{misbooked.id}" in page
 
