@@ -6,6 +6,7 @@ import click
 @click.option(
     "--port",
     type=click.IntRange(1, 65535),
+    metavar="N",
     default=8000,
     show_default=True,
     help="Where to listen on 127.0.0.1. If it is taken, a free one is used.",

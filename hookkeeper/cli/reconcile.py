@@ -8,7 +8,7 @@ from hookkeeper.cli._shared import config_option, opened_app, source_named
 @click.option("--from", "start", metavar="TIME", help="Such as 2026-03-02, 2026-03-02 09:00 or 2h.")
 @click.option("--to", "end", metavar="TIME", help="Default: now, less settle_seconds.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-@click.option("--yes", "-y", is_flag=True, help="Go back before the first delivery unasked.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before backfilling history.")
 @config_option
 def command(source_name: str, start: str | None, end: str | None, as_json: bool, yes: bool) -> None:
     """Compare with the provider now, and backfill what was missed.

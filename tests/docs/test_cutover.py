@@ -7,7 +7,9 @@ HAND_OVER, HAND_BACK, DAY = 1799078400, 1801472400, 86400
 
 
 def test_moving_over_and_back_fulfils_each_event_once(make_sandbox):
-    settings = [tomllib.loads(block) for block in examples("docs/cutover.md", "toml")]
+    settings = [
+        tomllib.loads(block)["sources"]["stripe"] for block in examples("docs/cutover.md", "toml")
+    ]
     guards = ["is_mine = lambda event: True", *examples("docs/cutover.md", "python")]
     created_in_each_stage = [
         [HAND_OVER - DAY],
