@@ -10,10 +10,10 @@ from flask import Flask
 from hookkeeper import clock
 from hookkeeper.cli._progress import progress
 from hookkeeper.cli._shared import actor, confirm
-from hookkeeper.jobs import tasks
+from hookkeeper.jobs import stand_in, tasks
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers.apis import ApiError
-from hookkeeper.reconcile import events, requests
+from hookkeeper.reconcile import backfill, events, requests
 from hookkeeper.reconcile.days import counted
 from hookkeeper.reconcile.plan import Plan
 from hookkeeper.reconcile.report import Report
@@ -54,6 +54,7 @@ def run_here(app: Flask, source: Source, since: float | None, until: float | Non
         run = requests.start(source, actor(), since, until)
         task = tasks.claim(app, requests.KIND, run.task_id)
     run_id, ended = run.id, Event()
+    backfill.stand_in.set(_stand_in)
     with progress() as show:
         Thread(target=_watch, args=(app, run_id, show, ended), daemon=True).start()
         try:
@@ -70,6 +71,11 @@ def run_here(app: Flask, source: Source, since: float | None, until: float | Non
         finally:
             ended.set()
     return _report(run_id)
+
+
+def _stand_in() -> None:
+    click.echo("No worker is running, so this command does the work that is due.", err=True)
+    stand_in.work_off(current_settings().path)
 
 
 def _report(run_id: int) -> Report:

@@ -26,10 +26,6 @@ def present(source: Source, report: Report, as_json: bool) -> int:
         _print_json(report, today)
     else:
         _print_text(report, today)
-    if diffs.count(diffs.with_event_in(source.name, [PENDING])) and not processes.alive(
-        clock.now()
-    ):
-        click.echo("No worker is running, so backfilled events wait for one.", err=True)
     if report.run.status != runs.COMPLETE:
         return 3
     return 1 if today.has_open_diffs or today.backlog.total else 0

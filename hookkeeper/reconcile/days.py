@@ -1,46 +1,22 @@
 """Each day's verdict for a source. It follows from the present state, and is never stored."""
 
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 
 from hookkeeper import clock
 from hookkeeper.money import format_money
 from hookkeeper.reconcile import requests, resolving
 from hookkeeper.settings import Source, current_settings
-from hookkeeper.store import diffs, holdings, runs
-from hookkeeper.store.holdings import Stuck
+from hookkeeper.store import diffs, runs
 from hookkeeper.store.runs import COMPLETE
-from hookkeeper.store.states import DEAD, HELD
 from hookkeeper.store.tables.reconciliation import Run, SignOff
+from hookkeeper.store.waiting import Backlog, Waiting
 
 CLEAN, REPAIRED, OPEN, PARTIAL, NOT_RUN = "clean", "repaired", "open", "partial", "not run"
 WORST_FIRST = (PARTIAL, OPEN, NOT_RUN, REPAIRED, CLEAN)
-OVERDUE = "overdue"
 EARLIEST = date(2000, 1, 1)
-
-
-@dataclass
-class Backlog:
-    """The events that nobody has dealt with."""
-
-    counts: Counter[str] = field(default_factory=Counter)
-    """By dead, held and overdue."""
-    amounts: Counter[str] = field(default_factory=Counter)
-
-    @classmethod
-    def of(cls, groups: Iterable[Stuck]) -> "Backlog":
-        backlog = cls()
-        for group in groups:
-            backlog.counts[group.state if group.state in (DEAD, HELD) else OVERDUE] += group.events
-            if group.currency and group.amount:
-                backlog.amounts[group.currency] += group.amount
-        return backlog
-
-    @property
-    def total(self) -> int:
-        return self.counts.total()
 
 
 @dataclass
@@ -48,10 +24,17 @@ class Day:
     source: str
     date: date
     runs: list[Run]
-    backlog: Backlog
-    """That day's events; for today, those of earlier days too."""
+    waiting: Waiting
+    has_backlog: bool
     has_open_diffs: bool
     sign_off: SignOff | None
+
+    @cached_property
+    def backlog(self) -> Backlog:
+        """That day's events; for today, those of earlier days too."""
+        if self.date == today():
+            return self.waiting.between()
+        return self.waiting.between(midnight(self.date), midnight(self.date + timedelta(days=1)))
 
     @property
     def run(self) -> Run | None:
@@ -67,7 +50,7 @@ class Day:
     def state(self) -> str:
         if self.run and self.run.status != COMPLETE:
             return PARTIAL
-        if self.backlog.total or self.has_open_diffs:
+        if self.has_backlog or self.has_open_diffs:
             return OPEN
         if self.run is None:
             return NOT_RUN
@@ -100,21 +83,22 @@ def of(source: Source, day: date) -> Day:
 
 
 def between(source: Source, first: date, last: date) -> list[Day]:
-    resolving.close_finished_events()
+    resolving.close_finished_events(source.name)
     now, present, span = clock.now(), today(), (first.isoformat(), last.isoformat())
     dates = [first + timedelta(days=n) for n in range((last - first).days + 1)]
     edges = [midnight(day) for day in (*dates, last + timedelta(days=1))]
-    overdue_before = now - max(source.reconcile.settle_seconds, 60)
-    stuck = holdings.stuck(source.name, edges, overdue_before)
+    waiting = Waiting(source.name, now - max(source.reconcile.settle_seconds, 60))
+    backed_up = waiting.starts_with_any(edges)
     every_run, sign_offs = runs.between(source.name, *span), runs.sign_offs(source.name, *span)
     first_open = diffs.first_seen(diffs.open_of(source.name))
     days = []
-    for number, day in enumerate(dates, 1):
+    for day, start in zip(dates, edges, strict=False):
         its_runs = [run for run in every_run if run.day == day.isoformat()]
         reached = day == present or (its_runs and its_runs[-1].id >= (first_open or 0))
-        backlog = Backlog.of(group for group in stuck if day == present or group.span == number)
         is_open = bool(first_open and reached)
-        days.append(Day(source.name, day, its_runs, backlog, is_open, sign_offs.get(str(day))))
+        has_backlog = waiting.has_any() if day == present else start in backed_up
+        signed = sign_offs.get(str(day))
+        days.append(Day(source.name, day, its_runs, waiting, has_backlog, is_open, signed))
     return days
 
 

@@ -1,33 +1,20 @@
-"""The provider's events against ours: lists them, then backfills the missed ones, oldest first."""
+"""Lists the provider's events, and leaves a slip for each one that we lack."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 
-import msgspec
-
-from hookkeeper import clock
-from hookkeeper.processing import admission
 from hookkeeper.providers.apis.contract import Feed, ListedEvent
-from hookkeeper.providers.apis.errors import Unconfirmed, WrongKey
-from hookkeeper.reconcile.findings import MISSED_EVENT, Sides
 from hookkeeper.reconcile.plan import Plan
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.totals import Totals
-from hookkeeper.reconcile.work import Stage, Work, advance, pause
-from hookkeeper.store import diffs, erasures, forgetting, holdings, inbox, processes, runs
-from hookkeeper.store.diffs import EVENTS, Finding
+from hookkeeper.reconcile.work import Work, advance
+from hookkeeper.store import holdings, runs
 from hookkeeper.store.holdings import Known
-from hookkeeper.store.inbox import Arrival
-from hookkeeper.store.states import PENDING, PROCESSING
 from hookkeeper.store.tables.reconciliation import Part
 from hookkeeper.text import as_key, clean
 
-_MISSED = "missed"
+MISSED = "missed"
 _EVENT = "#event"
-_BATCH = 50
-_STRANGERS = 25
-_STALL_SECONDS = 5
 
 
 def compare(work: Work, part: Part) -> None:
@@ -38,11 +25,11 @@ def compare(work: Work, part: Part) -> None:
         fresh = work.scratch.unseen(_EVENT, list(events))
         events = {id: event for id, event in events.items() if id in fresh}
         slips, matched = work.saw(_EVENT, [(id, None) for id in events]), 0
-        for event, ours in _paired(work.source.name, events):
+        for event, ours in paired(work.source.name, events):
             totals.add(clean(event.type), event, ours)
             matched += ours is not None
             if ours is None:
-                slips.append(work.slip(_MISSED, event, event.created_at))
+                slips.append(work.slip(MISSED, event, rank=-event.created_at))
         with work.saving():
             runs.leave(slips)
             advance(part, page.cursor, len(events))
@@ -59,7 +46,7 @@ def _expected(
     }
 
 
-def _paired(
+def paired(
     source: str, events: dict[str, ListedEvent]
 ) -> Iterator[tuple[ListedEvent, Known | None]]:
     aliases = [as_key(event.alias) for event in events.values() if event.alias]
@@ -75,106 +62,8 @@ def handlers_before_origin(plan: Plan) -> tuple[int, Counter[str]]:
     for feed in plan.feeds if plan.since < until else ():
         for page in plan.api.list_events(feed, plan.since, until):
             events = _expected(plan.scope, page.items, plan.since, until)
-            for event, ours in _paired(plan.source.name, events):
+            for event, ours in paired(plan.source.name, events):
                 count += ours is None
                 if ours is None and plan.source.acts_on(event.created_at):
                     steps.update(plan.registry.steps_for(plan.source.name, event.type))
     return count, steps
-
-
-def backfill(work: Work, part: Part) -> None:
-    _check_key(work, part)
-    while slips := runs.first_slips(work.run_id, _MISSED, _BATCH):
-        missed = [msgspec.json.decode(body, type=ListedEvent) for _, body in slips]
-        still = _paired(work.source.name, {as_key(event.event_id): event for event in missed})
-        arrivals, findings = [], []
-        for event in [event for event, ours in still if ours is None]:
-            try:
-                arrivals.append(_admit(work, event))
-            except Unconfirmed:
-                findings.append(_without_payload(event))
-        erased = erasures.load()
-        unwanted = {a.event.event_id for a in arrivals if erased.mentioned_in(a.body)}
-        with work.saving():
-            # An original that arrives first takes the key, and then nothing was missed.
-            for arrival, pk in zip(arrivals, inbox.store(arrivals), strict=True):
-                findings += [_backfilled(arrival, pk)] if pk else []
-            if unwanted:
-                forgetting.forget_events(f.event_pk for f in findings if f.subject_id in unwanted)
-            work.report(findings)
-            runs.remove_slips(id for id, _ in slips)
-            part.listed += len(findings)
-    _wait_for_workers(work)
-    with work.saving():
-        part.done = True
-
-
-def _check_key(work: Work, part: Part) -> None:
-    """Another account's events must not reach our handlers, nor its silence read as clean."""
-    lists = [other for other in runs.parts(work.run_id) if other.stage == Stage.EVENTS]
-    if any(other.matched or other.problem for other in lists):
-        return
-    delivered = holdings.delivered(work.source.name, part.since, part.until)
-    ours = sum(count for _, type, count in delivered if work.scope.covers(type, part.since))
-    if ours >= _STRANGERS:
-        raise WrongKey(
-            f"The provider lists none of the {ours} events that we received. "
-            "The API key seems to be for another account."
-        )
-
-
-def _admit(work: Work, listed: ListedEvent) -> Arrival:
-    source, delivery = work.source, work.api.delivery(listed.item)
-    payload = admission.parse(source, delivery.body, delivery.headers)
-    version = source.sender.identify(payload, delivery.headers, delivery.body).api_version
-    expected, hold = work.scope.api_version, None
-    acts = source.acts_on(listed.created_at) and work.registry.steps_for(source.name, listed.type)
-    if acts and version and expected and version != expected:
-        hold = (
-            f"The provider lists this event in API version {version}, but the endpoint gets "
-            f"{expected}, so its fields may not be where the steps look for them."
-        )
-    arrival = admission.admit(
-        source, delivery.body, delivery.headers, payload, clock.now(), backfilled=True, hold=hold
-    )
-    if arrival.event.created_at is None:  # `act_from` goes by when it happened.
-        arrival.event = arrival.event._replace(created_at=listed.created_at)
-    return arrival
-
-
-def _backfilled(arrival: Arrival, pk: int) -> Finding:
-    event = arrival.event
-    values = {
-        "type": event.type,
-        "created": event.created_at,
-        "object": event.object_id,
-        "amount": event.amount,
-        "api_version": event.api_version,
-    }
-    sides = Sides({name: value for name, value in values.items() if value is not None}, None)
-    sides.money = {} if event.amount is None else {"amount": [event.amount, None]}
-    return Finding(
-        *(EVENTS, "", event.event_id, MISSED_EVENT, event.type),
-        *(event.account, event.object_type, event.object_id),
-        *(sides.stored(), event.amount, event.currency),
-        event_pk=pk,
-        repaired=True,
-    )
-
-
-def _without_payload(event: ListedEvent) -> Finding:
-    sides = Sides({"type": event.type, "created": event.created_at}, None).stored()
-    id, type = as_key(event.event_id), clean(event.type)
-    return Finding(EVENTS, "", id, MISSED_EVENT, type, None, None, None, sides, None, None)
-
-
-def _wait_for_workers(work: Work) -> None:
-    """Records are compared next, so let the workers apply the backfills while they get on."""
-    waiting = diffs.with_event_in(work.source.name, (PENDING, PROCESSING))
-    fewest, since = float("inf"), time.monotonic()
-    while (count := diffs.count(waiting)) and time.monotonic() - since < _STALL_SECONDS:
-        if not any(process.role == "worker" for process in processes.alive(clock.now())):
-            return
-        if count < fewest:
-            fewest, since = count, time.monotonic()
-        pause(work.task, 0.1 + min(count / 2000, 2))

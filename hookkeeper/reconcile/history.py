@@ -7,7 +7,7 @@ from hookkeeper.errors import UserError
 from hookkeeper.processing import records as merging
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers.apis.contract import DAY, Api
-from hookkeeper.reconcile.objects import Suspect
+from hookkeeper.reconcile.fetching import Suspect
 from hookkeeper.reconcile.plan import object_types
 from hookkeeper.reconcile.repairs import fetched_states
 from hookkeeper.settings import Source

@@ -13,6 +13,8 @@ from hookkeeper.text import as_key
 
 LIST_LAG = 2
 """Seconds that an event is given to show in the provider's list."""
+_DRIFT = 60
+"""How far the provider's clock may be from ours."""
 
 
 class Motion:
@@ -39,13 +41,17 @@ class Motion:
                 self._sleep(max(0, observed_at + lag - clock.now()))
                 self._look(feed)
         awaited = holdings.awaited(self._source.name, list(accounts), states)
-        return awaited | (self._moving & accounts.keys())
+        # The list can be further behind than the webhooks are.
+        heard = holdings.events_about(self._source.name, list(accounts), self.settled_at)
+        latest = clock.now() + _DRIFT
+        recent = {e.object_id for e in heard if self.settled_at <= (e.created_at or 0) < latest}
+        return awaited | {id for id in accounts if id in recent or id in self._moving}
 
     def _look(self, feed: Feed) -> None:
         now = clock.now()
-        since = max(math.floor(self.settled_at), self._looked_at.get(feed, 0) - 60)
+        since = max(math.floor(self.settled_at), self._looked_at.get(feed, 0) - _DRIFT)
         try:
-            for page in self._api.list_events(feed, since, now + 60):
+            for page in self._api.list_events(feed, since, now + _DRIFT):
                 recent = [event for event in page.items if event.created_at >= since]
                 held = holdings.events(self._source.name, [as_key(e.event_id) for e in recent])
                 for event in recent:

@@ -20,7 +20,8 @@ def submit_due(settings: Settings, now: float) -> None:
             is_new = processes.start_chore(f"nightly-since:{source.name}", 0)
             if processes.start_chore(f"nightly:{source.name}", night) and not is_new:
                 requests.start(source, requests.NIGHTLY)
-    resolving.close_finished_events()
+        resolving.close_finished_events(source.name)
+        resolving.close_passing(source, now)
 
 
 def summarize(settings: Settings, source: Source) -> None:

@@ -6,15 +6,13 @@ unless there are so many that listing further back is cheaper.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-
-import msgspec
 
 from hookkeeper import clock
 from hookkeeper.providers import Snapshot
-from hookkeeper.providers.apis.contract import Api, Facts
-from hookkeeper.providers.apis.errors import ApiError, Unconfirmed, stops_the_run
+from hookkeeper.providers.apis.contract import Facts
+from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.apis.values import ABSENT, dig
+from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
 from hookkeeper.reconcile.findings import facts_at_provider, facts_of, is_blank
 from hookkeeper.reconcile.sameness import changed
 from hookkeeper.reconcile.scratch import Brief, Sighting
@@ -28,13 +26,6 @@ from hookkeeper.store.tables.reconciliation import Part
 from hookkeeper.text import as_key
 
 _FEW = 50
-_FAILURES_IN_A_ROW = 3
-
-
-class Suspect(msgspec.Struct):
-    state: Snapshot
-    fetched_at: float
-    in_window: bool
 
 
 def suspects_topic(type: str) -> str:
@@ -147,46 +138,7 @@ def sweep(work: Work, part: Part) -> None:
         with work.saving():
             runs.leave(slips + work.saw(type, fetched))
             part.listed, part.totals = part.listed + len(fetched), totals.stored()
-    fetching.finish()
-    with work.saving():
-        part.done = True
-
-
-def wanted(record: RecordState) -> Snapshot:
-    data = msgspec.json.decode(record.data) if record.data else None
-    return Snapshot(record.type, record.object_id, data, account=record.account, url=record.url)
-
-
-class Fetching:
-    """Fetches many objects. One that the provider cannot serve does not hide the others."""
-
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._in_a_row = 0
-        self.error: ApiError | None = None
-
-    def fetch(self, wanted: Snapshot, *, was_seen: bool = False) -> Snapshot | None:
-        """Return None if nothing is known of the object.
-
-        If this run has seen it, any 404 reads as deleted, for the caller to weigh against that.
-        """
-        try:
-            state = self._api.fetch(wanted)
-        except Unconfirmed:
-            return None
-        except ApiError as error:
-            if was_seen and error.status == 404:
-                return replace(wanted, data=None, deleted=True)
-            self.error, self._in_a_row = error, self._in_a_row + 1
-            if stops_the_run(error) or self._in_a_row >= _FAILURES_IN_A_ROW:
-                raise
-            return None
-        self._in_a_row = 0
-        return state
-
-    def finish(self) -> None:
-        if self.error:
-            raise self.error
+    work.finish(part, fetching)
 
 
 def _require_lists(work: Work, type: str) -> None:

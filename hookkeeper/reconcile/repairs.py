@@ -10,8 +10,9 @@ from hookkeeper.processing import records as merging
 from hookkeeper.processing.ordering import Order
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.reconcile import findings
+from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
 from hookkeeper.reconcile.findings import FIELDS_DIFFER, Sides, facts_at_provider, facts_of
-from hookkeeper.reconcile.objects import Fetching, Suspect, suspects_topic, wanted
+from hookkeeper.reconcile.objects import suspects_topic
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.totals import Totals
 from hookkeeper.reconcile.work import Work
@@ -53,9 +54,7 @@ def confirm(work: Work, part: Part) -> None:
             runs.remove_slips(id for id, _ in slips)
             runs.leave([work.slip(unanswered, suspect) for suspect in failed])
             part.totals = totals.stored()
-    fetching.finish()
-    with work.saving():
-        part.done = True
+    work.finish(part, fetching)
 
 
 def _look_again(

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from hookkeeper import clock
-from hookkeeper.masking import mask_field
+from hookkeeper.masking import mask_field, mask_text
 from hookkeeper.reconcile import requests
 from hookkeeper.reconcile.findings import (
     MISSED_EVENT,
@@ -214,7 +214,7 @@ def diff_as_json(diff: Diff) -> dict[str, Any]:
     sides = masked_sides(diff)
     return {
         "kind": diff.kind,
-        "id": diff.subject_id,
+        "id": mask_text(diff.subject_id) if "@" in diff.subject_id else diff.subject_id,
         "against": diff.against,
         "number": diff.id,
         "source": diff.source,

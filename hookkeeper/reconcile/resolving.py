@@ -1,5 +1,6 @@
 """Closes differences once they are gone, and rechecks one on request."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from hookkeeper import clock
@@ -10,8 +11,8 @@ from hookkeeper.providers.apis.contract import Api
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.reconcile import application, findings, repairs, tables
 from hookkeeper.reconcile.application import TableError
+from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
 from hookkeeper.reconcile.findings import Sides
-from hookkeeper.reconcile.objects import Fetching, Suspect, wanted
 from hookkeeper.reconcile.sameness import changed
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.scratch import Held
@@ -24,11 +25,36 @@ from hookkeeper.store.records import RecordKey
 from hookkeeper.store.states import DONE, RECORDED
 from hookkeeper.store.tables.reconciliation import Diff, Run
 
+_CHORE_SECONDS = 120
+"""The scheduler comes by at least once in this time."""
 
-def close_finished_events() -> None:
+
+def close_finished_events(source: str | None = None) -> None:
     """Writes only if there is something to close, so a page may call it."""
-    for finished in diffs.walk(diffs.with_event_finished()):
-        _close([diff.id for diff in finished])
+    for finished in diffs.id_batches(diffs.with_event_finished(source)):
+        _close(finished)
+
+
+def close_passing(source: Source, now: float) -> None:
+    """Close the new differences whose object turns out to have been changing.
+
+    Its event was in neither the provider's list nor our own when the run looked. Had it been,
+    the object would have been left to the next run, as it is now.
+    """
+    settle = source.reconcile.settle_seconds
+    for batch in diffs.walk(diffs.of_objects_since(source.name, now - settle - _CHORE_SECONDS)):
+        since = min(diff.first_seen_at for diff in batch) - settle
+        changes = defaultdict(list)
+        for event in holdings.events_about(source.name, [d.subject_id for d in batch], since):
+            if event.created_at and event.state in (DONE, RECORDED):
+                changes[event.object_id].append(event.created_at)
+        _close(
+            [
+                diff.id
+                for diff in batch
+                if any(0 <= diff.first_seen_at - at <= settle for at in changes[diff.subject_id])
+            ]
+        )
 
 
 def close_what_is_gone(work: Work) -> None:
@@ -46,8 +72,7 @@ def close_what_is_gone(work: Work) -> None:
 def carry_open(run: Run) -> None:
     """What still waits for a person or a handler belongs in this run's report too."""
     waiting = diffs.live(run.source, repaired=True, accepted_at=None)
-    for batch in diffs.walk(waiting, diffs.not_seen_by(run.id)):
-        ids = [diff.id for diff in batch]
+    for ids in diffs.id_batches(waiting, diffs.not_seen_by(run.id)):
         with transaction():
             diffs.carry(ids, run.id, clock.now())
 
@@ -69,7 +94,7 @@ def recheck(diff: Diff, actor: str) -> None:
 
 def _recheck_event(source: Source, api: Api, diff: Diff) -> None:
     _close([] if diff.repaired else _redelivered(source, [diff]))
-    close_finished_events()
+    close_finished_events(source.name)
 
 
 def _recheck_record(source: Source, api: Api, diff: Diff) -> None:

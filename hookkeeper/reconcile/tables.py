@@ -8,7 +8,8 @@ from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.reconcile import application, findings
 from hookkeeper.reconcile.application import TableError
-from hookkeeper.reconcile.objects import Fetching, brief_of
+from hookkeeper.reconcile.fetching import Fetching
+from hookkeeper.reconcile.objects import brief_of
 from hookkeeper.reconcile.scratch import Brief, Held
 from hookkeeper.reconcile.totals import Totals
 from hookkeeper.reconcile.work import Stage, Work, batches

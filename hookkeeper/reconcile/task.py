@@ -12,7 +12,7 @@ from hookkeeper.processing.registry import Registry
 from hookkeeper.providers.apis.client import Patience
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, stops_the_run
-from hookkeeper.reconcile import events, nightly, objects, repairs, resolving, tables
+from hookkeeper.reconcile import backfill, events, nightly, objects, repairs, resolving, tables
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.motion import Motion
 from hookkeeper.reconcile.plan import Plan
@@ -30,7 +30,7 @@ from hookkeeper.text import clean
 
 _STAGES: dict[int, Callable[[Work, Part], None]] = {
     Stage.EVENTS: events.compare,
-    Stage.BACKFILL: events.backfill,
+    Stage.BACKFILL: backfill.backfill,
     Stage.OBJECTS: objects.compare,
     Stage.OLDER: objects.compare_older,
     Stage.SWEEP: objects.sweep,
@@ -66,7 +66,7 @@ def run(task: RunningTask) -> None:
         logs.log.error("reconciliation failed", run=task.arguments["run"], **blame)
         stop = _Fault("{error} at {place}.".format(**blame))
     run = _run_of(task)  # A rollback may have detached it.
-    resolving.close_finished_events()
+    resolving.close_finished_events(run.source)
     _conclude(task, run, stop)
     if run.actor == NIGHTLY and source:
         nightly.summarize(current_settings(), source)

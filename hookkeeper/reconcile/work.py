@@ -16,6 +16,7 @@ from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import apis
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.reconcile import findings
+from hookkeeper.reconcile.fetching import Fetching
 from hookkeeper.reconcile.motion import Motion
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.scratch import Scratch, Sighting
@@ -75,13 +76,22 @@ class Work:
             self.task.save({})
             yield
 
+    def finish(self, part: Part, fetching: Fetching) -> None:
+        """End a part, and say in the report what the provider would not answer for."""
+        fetching.finish()
+        with self.saving():
+            part.done = True
+            for reason, count in fetching.unconfirmed.items():
+                note = f"{part.subject} records that were not compared: {count:,}. {reason}"
+                runs.add_note(self.run_id, note)
+
     def saw(self, type: str, sightings: list[Sighting]) -> list[NewSlip]:
         """Return the slip that lets a later attempt know it too."""
         self.scratch.see(type, sightings)
         return [self.slip(_SEEN, (type, sightings))] if sightings else []
 
-    def slip(self, topic: str, content: Any, at: float = 0) -> NewSlip:
-        return NewSlip(self.run_id, topic, at, msgspec.json.encode(content))
+    def slip(self, topic: str, content: Any, rank: float = 0) -> NewSlip:
+        return NewSlip(self.run_id, topic, rank, msgspec.json.encode(content))
 
     def report(self, found: list[Finding]) -> None:
         findings.report(self.source.name, self.run_id, found)

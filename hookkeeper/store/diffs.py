@@ -13,6 +13,7 @@ from hookkeeper.store.tables.reconciliation import Diff, Remark, Run
 
 EVENTS, RECORDS, TABLE = "events", "records", "table"
 FINISHED = (DONE, RECORDED, DISCARDED)
+_BATCH = 500
 
 IS_LIVE = Diff.closed_at.is_(None)
 IS_OPEN = and_(IS_LIVE, Diff.accepted_at.is_(None))
@@ -110,6 +111,11 @@ def of_runs(source: str, first_id: int, last_id: int) -> ColumnElement[bool]:
     return and_(Diff.source == source, Diff.last_run_id >= first_id, Diff.first_run_id <= last_id)
 
 
+def of_objects_since(source: str, moment: float) -> ColumnElement[bool]:
+    is_new = Diff.first_seen_at >= moment
+    return and_(open_of(source), Diff.against.in_((RECORDS, TABLE)), is_new)
+
+
 def not_seen_by(run_id: int) -> ColumnElement[bool]:
     return Diff.last_run_id < run_id
 
@@ -122,11 +128,14 @@ def page(*where: ColumnElement[bool], after: int = 0, limit: int) -> list[Diff]:
     return _rows(select(Diff).where(*where, Diff.id > after).order_by(Diff.id).limit(limit))
 
 
+def id_batches(*where: ColumnElement[bool]) -> Iterator[list[int]]:
+    """The ids are read once. No index has every filter's order, so paging would sort each time."""
+    ids = sorted(db.session.scalars(select(Diff.id).where(*where)))
+    return (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
+
+
 def walk(*where: ColumnElement[bool]) -> Iterator[list[Diff]]:
-    after = 0
-    while batch := page(*where, after=after, limit=500):
-        after = batch[-1].id
-        yield batch
+    return filter(None, (_rows(_with_ids(ids).order_by(Diff.id)) for ids in id_batches(*where)))
 
 
 def count(*where: ColumnElement[bool]) -> int:
@@ -162,15 +171,11 @@ def with_event_in(source: str, states: Sequence[str]) -> ColumnElement[bool]:
     return and_(live(source, against=EVENTS), in_state.exists())
 
 
-def with_event_finished() -> ColumnElement[bool]:
+def with_event_finished(source: str | None) -> ColumnElement[bool]:
     """A pruned event had finished too."""
     unfinished = select(Event.id).where(Event.id == Diff.event_pk, Event.state.not_in(FINISHED))
-    return and_(IS_LIVE, Diff.event_pk.is_not(None), ~unfinished.exists())
-
-
-def event_states(event_pks: Sequence[int]) -> dict[int, str]:
-    query = select(Event.id, Event.state).where(Event.id.in_(event_pks))
-    return dict(db.session.execute(query).all())
+    among = live(source, against=EVENTS) if source else IS_LIVE
+    return and_(among, Diff.event_pk.is_not(None), ~unfinished.exists())
 
 
 def remark(diff_id: int, at: float, actor: str, action: str, text: str) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import case, func, or_, select
+from sqlalchemy import func, select
 
-from hookkeeper.store import sql
+from hookkeeper.store import event_lists, slices, sql
+from hookkeeper.store.counters import Group
 from hookkeeper.store.database import db
-from hookkeeper.store.states import DEAD, HELD, PENDING, PROCESSING, RETRYING
+from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.states import HELD
 from hookkeeper.store.tables.events import Event
 from hookkeeper.store.tables.records import Record
 from hookkeeper.store.terms import SEGMENT_EVENTS, hashed
@@ -39,14 +41,6 @@ class Listed(NamedTuple):
     account: str | None
 
 
-class Stuck(NamedTuple):
-    span: int
-    state: str
-    currency: str | None
-    events: int
-    amount: int
-
-
 def events(source: str, event_ids: Iterable[str]) -> dict[str, Known]:
     rows = sql.over(
         [_Name(source, event_id) for event_id in event_ids],
@@ -56,40 +50,37 @@ def events(source: str, event_ids: Iterable[str]) -> dict[str, Known]:
 
 
 def first_delivery(source: str) -> float | None:
-    if not types(source):
-        return None
-    delivered = select(Event.received_at).filter_by(source=source, backfilled=False)
-    return db.session.scalar(delivered.order_by(Event.received_at).limit(1))
+    firsts = slices.first(slices.of(slices.groups(source)), "received_at", "NOT backfilled")
+    return min((at for _, at in firsts), default=None)
 
 
 def types(source: str) -> list[str]:
-    query = "SELECT DISTINCT type FROM event_counts WHERE source = :source ORDER BY type"
-    return [type for (type,) in sql.run(query, source=source)]
+    return sorted({group.type for group in slices.groups(source)})
 
 
 def delivered(source: str, since: float, until: float) -> list[tuple[str | None, str, int]]:
     """Count, by account and type, the trusted deliveries of the events created in a window."""
-    query = (
-        select(Event.account, Event.type, func.count())
-        .filter_by(source=source, backfilled=False)
-        .where(
-            Event.received_at >= since,
-            Event.state != HELD,
-            Event.discarded_from.is_distinct_from(HELD),
-        )
-        .where(func.coalesce(Event.created_at, Event.received_at).between(since, until))
+    return slices.select(
+        slices.of(_trusted(source), since),
+        "e.account, e.type, count(*)",
+        f"""NOT backfilled AND coalesce(discarded_from, '') <> '{HELD}'
+        AND coalesce(created_at, received_at) BETWEEN g.since AND {until:f}
+        GROUP BY e.account, e.type""",
     )
-    return list(db.session.execute(query.group_by(Event.account, Event.type)))
 
 
 def delivered_version(source: str, since: float) -> str | None:
-    """Return the API version of the latest trusted delivery that has one."""
-    query = (
-        select(Event.api_version)
-        .filter_by(source=source, backfilled=False)
-        .where(Event.received_at >= since, Event.api_version.is_not(None), Event.state != HELD)
-    )
-    return db.session.scalar(query.order_by(Event.received_at.desc()).limit(1))
+    """Return the API version of the latest trusted delivery, of a type that has one."""
+    groups = slices.of(_trusted(source), since)
+    latest = slices.first(groups, "id", "NOT backfilled", order="DESC")
+    query = f"""SELECT received_at, api_version FROM events
+        WHERE id {sql.among_given()} AND api_version IS NOT NULL"""
+    versions: list[tuple[float, str]] = sql.over(sql.ids(id for _, id in latest), query)
+    return max(versions)[1] if versions else None
+
+
+def _trusted(source: str) -> list[Group]:
+    return [group for group in slices.groups(source) if group.state != HELD]
 
 
 def awaited(source: str, object_ids: Sequence[str], states: Sequence[str]) -> set[str]:
@@ -124,7 +115,7 @@ def newest_records(source: str, type: str, limit: int) -> list[Listed]:
     return [Listed(*row) for row in db.session.execute(query.limit(limit))]
 
 
-def events_about(source: str, object_ids: Sequence[str], since: float) -> list[Event]:
+def events_about(source: str, object_ids: Sequence[str], since: float) -> list[EventRow]:
     """Return the events received since a time that are about these objects, oldest first."""
     earliest = select(Event.id).where(Event.received_at >= since).order_by(Event.received_at)
     if (first := db.session.scalar(earliest.limit(1))) is None:
@@ -132,34 +123,13 @@ def events_about(source: str, object_ids: Sequence[str], since: float) -> list[E
     last = db.session.scalar(select(func.max(Event.id))) or first
     # Ids are not strictly in order of time, so the search starts a segment early.
     segments = range(first // SEGMENT_EVENTS - 1, last // SEGMENT_EVENTS + 1)
-    rows = sql.over(
+    mentions = sql.over(
         [_Term(segment, term) for term in map(hashed, object_ids) for segment in segments],
         "SELECT event_pk FROM given JOIN terms USING (segment, term)",
     )
-    wanted, pks = set(object_ids), sorted({pk for (pk,) in rows})
-    return [
+    wanted = set(object_ids)
+    return sorted(
         event
-        for start in range(0, len(pks), _WALK)
-        for event in db.session.scalars(
-            select(Event)
-            .where(Event.id.in_(pks[start : start + _WALK]))
-            .order_by(Event.id)
-            .execution_options(populate_existing=True)
-        )
+        for event in event_lists.rows(pk for (pk,) in mentions).values()
         if event.source == source and event.object_id in wanted and event.received_at >= since
-    ]
-
-
-def stuck(source: str, edges: Sequence[float], overdue_before: float) -> list[Stuck]:
-    """Sum the dead, held and overdue events by span: span N ends at edge N."""
-    span = case(*((Event.received_at < edge, n) for n, edge in enumerate(edges)), else_=len(edges))
-    waiting = (
-        select(span.label("span"), Event.state, Event.currency, Event.amount)
-        .where(Event.source == source, Event.state.in_((DEAD, HELD, PENDING, PROCESSING, RETRYING)))
-        .where(or_(Event.state.in_((DEAD, HELD)), Event.received_at < overdue_before))
-        .subquery()
     )
-    group = waiting.c.span, waiting.c.state, waiting.c.currency
-    # Summed as floats, since SQLite raises where integers overflow.
-    query = select(*group, func.count(), func.sum(waiting.c.amount * 1.0)).group_by(*group)
-    return [Stuck(*row[:4], int(row[4] or 0)) for row in db.session.execute(query)]

@@ -16,7 +16,7 @@ COMPLETE, PARTIAL, FAILED = "complete", "partial", "failed"
 class NewSlip(NamedTuple):
     run_id: int
     topic: str
-    at: float
+    rank: float
     body: bytes
 
 
@@ -31,6 +31,11 @@ def add(*rows: Run | Part | SignOff) -> None:
 
 def get(run_id: int) -> Run | None:
     return db.session.get(Run, run_id, populate_existing=True)
+
+
+def add_note(run_id: int, note: str) -> None:
+    if (run := get(run_id)) and note not in run.notes:
+        run.notes = [*run.notes, note]
 
 
 def task_of(run: Run) -> Task | None:
@@ -90,15 +95,15 @@ def leave(slips: Sequence[NewSlip]) -> None:
 
 
 def first_slips(run_id: int, topic: str, limit: int) -> list[tuple[int, bytes]]:
-    """Oldest first. Most providers list the newest first, so of a tie the last left is first."""
+    """Highest rank first. Most lists start with the newest, so of a tie the last left is first."""
     query = select(Slip.id, Slip.body).filter_by(run_id=run_id, topic=topic)
-    return list(db.session.execute(query.order_by(Slip.at, Slip.id.desc()).limit(limit)))
+    return list(db.session.execute(query.order_by(Slip.rank.desc(), Slip.id.desc()).limit(limit)))
 
 
 def slips(run_id: int, topic: str) -> Iterator[bytes]:
-    query = select(Slip.id, Slip.body).filter_by(run_id=run_id, topic=topic, at=0).order_by(Slip.id)
-    after = 0
-    while rows := db.session.execute(query.where(Slip.id > after).limit(50)).all():
+    query = select(Slip.id, Slip.body).filter_by(run_id=run_id, topic=topic, rank=0)
+    query, after = query.order_by(Slip.id).limit(50), 0
+    while rows := db.session.execute(query.where(Slip.id > after)).all():
         yield from (body for _, body in rows)
         after = rows[-1][0]
 

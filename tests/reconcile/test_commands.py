@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
+from tests.support.destination import Application
 from tests.support.installation import eventually
 
 HANDLERS = """
@@ -67,3 +68,33 @@ def test_a_killed_run_reads_as_partial_and_the_next_command_resumes_it(install, 
     assert sum("starting_after" in asked.query for asked in stripe.requests) == 4 + 1
     # Stripe keeps 30 days of events, and this source claims to be years old.
     assert (resumed.returncode, len(report["not_checked"])) == (3, 1)
+
+
+def test_with_no_worker_the_command_sees_its_backfills_through(install, stripe, closing):
+    noisy = HANDLERS + '    print("Booked.")\n'
+    shop = closing(Application()).destination(sources=["pay"])
+    config = {"sources": sources(stripe, events=["*"]), "destinations": {"shop": shop}}
+    site = install(handlers=noisy, **config)
+    lost = [stripe.create("charge", at=NOW - HOUR) for _ in range(2)]
+
+    done = site.run("reconcile", "pay", "--from", "2h", "--yes", "--json")
+
+    report = json.loads(done.stdout)
+    assert found(report) == {("events", "missed_event", c.event["id"], "repaired") for c in lost}
+    assert (done.returncode, report["notes"]) == (0, [])
+    assert site.query("SELECT count(*) FROM ledger_entries") == [(2,)]
+
+
+def test_with_no_worker_a_handler_that_hangs_costs_only_its_own_event(install, stripe):
+    hanging = HANDLERS + '    while event.object["amount"] == 13: __import__("time").sleep(1)\n'
+    config = {"sources": sources(stripe, events=["*"]), "handler_timeout_seconds": 0.5}
+    site = install(handlers=hanging, **config)
+    bad, good = (stripe.create("charge", at=NOW - HOUR + n, amount=13 + n) for n in range(2))
+
+    done = site.run("reconcile", "pay", "--from", "2h", "--yes", "--json")
+
+    assert done.returncode == 1
+    assert found(json.loads(done.stdout)) == {
+        ("events", "missed_event", bad.event["id"], "open"),
+        ("events", "missed_event", good.event["id"], "repaired"),
+    }

@@ -2,7 +2,8 @@
 
 import pytest
 
-from hookkeeper.reconcile import motion, task
+from hookkeeper import clock
+from hookkeeper.reconcile import motion, nightly, task
 from tests.doubles.github import HOOK, GitHubDouble
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 
@@ -56,6 +57,36 @@ def test_a_change_is_given_time_for_its_event_to_be_listed(books, stripe, shop, 
 
     assert found(report) == set()
     assert "still changing" in report["notes"][0]
+
+
+def test_a_change_that_only_its_webhook_has_told_of_is_left_to_settle(books, stripe, shop):
+    charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO))
+    shop.book(charge.object)
+    change = stripe.update(charge.id, status="failed")
+    stripe.hide(change.event["id"])
+    books.deliver(change)
+
+    report = books.run()
+
+    assert found(report) == set()
+    assert "still changing" in report["notes"][0]
+
+
+def test_a_change_whose_event_was_late_everywhere_closes_once_it_comes(books, stripe, shop):
+    late, silent = (books.deliver(stripe.create("charge", at=AN_HOUR_AGO)) for _ in range(2))
+    for charge in (late, silent):
+        shop.book(charge.object)
+    change = stripe.update(late.id, status="failed")
+    stripe.hide(change.event["id"])
+    stripe.update(silent.id, event=None, status="failed")
+    assert len(found(books.run())) == 4
+
+    books.deliver(change, stripe.update(silent.id, at=clock.now() + 5, description="Afterwards"))
+    with books.sandbox.app.app_context():
+        nightly.submit_due(books.sandbox.settings, clock.now())
+
+    still_open = [diff["id"] for diff in books.report()["diffs"] if diff["state"] == "open"]
+    assert still_open == [silent.id] * 2
 
 
 @pytest.mark.parametrize("code", [None, "resource_missing"])

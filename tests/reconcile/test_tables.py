@@ -150,3 +150,11 @@ def test_postgresql_is_read_in_its_own_types_and_cannot_be_written(with_table, p
 )
 def test_values_are_compared_not_their_spelling(name, first, second, same):
     assert changed({name: first, "ours_lacks": 1}, {name: second}) == ([] if same else [name])
+
+
+def test_an_id_that_is_an_email_is_masked_in_the_report(make_books, shop):
+    shop.book({"id": "customer-12@example.com", "created": NOW - HOUR, "status": "", "amount": 1})
+
+    (diff,) = make_books(events=["*"], tables=[shop.table]).run()["diffs"]
+
+    assert "customer-12" not in diff["id"]

@@ -9,7 +9,7 @@ from hookkeeper.store.tables import CLUSTERED, NEVER_REUSE_IDS, Key, Model, Numb
 from hookkeeper.store.tables.records import Record
 
 _TIED = text("rivals IS NOT NULL")
-Index("records_by_type", Record.type, Record.id)
+Index("records_by_type", Record.type, Record.source, Record.id)
 Index("records_tied", Record.id, sqlite_where=_TIED, postgresql_where=_TIED)
 
 

@@ -70,12 +70,12 @@ class Slip(Model):
     """What one stage leaves for a later one. A run's slips go when it finishes."""
 
     __tablename__ = "run_slips"
-    __table_args__ = (Index("run_slips_in_order", "run_id", "topic", "at", "id"), NEVER_REUSE_IDS)
+    __table_args__ = (Index("run_slips_in_order", "run_id", "topic", "rank", "id"), NEVER_REUSE_IDS)
 
     id: Mapped[Serial]
     run_id: Mapped[int]
     topic: Mapped[str]
-    at: Mapped[float]
+    rank: Mapped[float]
     body: Mapped[bytes]
 
 

@@ -401,7 +401,7 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
-    op.create_index("records_by_type", "records", ["type", "id"], unique=False)
+    op.create_index("records_by_type", "records", ["type", "source", "id"], unique=False)
     op.create_index(
         "records_tied",
         "records",
@@ -467,13 +467,13 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("run_id", sa.BigInteger(), nullable=False),
         sa.Column("topic", sa.Text(), nullable=False),
-        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("rank", sa.Double(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
     op.create_index(
-        "run_slips_in_order", "run_slips", ["run_id", "topic", "at", "id"], unique=False
+        "run_slips_in_order", "run_slips", ["run_id", "topic", "rank", "id"], unique=False
     )
     op.create_table(
         "runs",

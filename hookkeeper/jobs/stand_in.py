@@ -1,0 +1,43 @@
+"""A worker for a command that finds none running. It ends as soon as no step is due.
+
+It has a process of its own, so that a handler which prints, hangs or crashes costs the command
+nothing.
+"""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from threading import Event
+
+from hookkeeper import logs
+from hookkeeper.app import create_app
+from hookkeeper.jobs.supervisor import stop_with_parent
+from hookkeeper.jobs.watchdog import Watchdog
+from hookkeeper.jobs.drain import drain
+from hookkeeper.processing.context import Workplace
+from hookkeeper.processing.registry import Registry
+from hookkeeper.settings.secrets import secrets_of
+
+
+def work_off(config: Path) -> None:
+    command = [sys.executable, "-P", "-m", __name__, str(config)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) as worker:
+        worker.wait()
+
+
+def _work(config: str) -> None:
+    stopping = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    stop_with_parent(os.getppid())
+    app = create_app(config)
+    settings = app.config["SETTINGS"]
+    logs.configure("warning", settings.log_format, secrets_of(settings))
+    drain(app, Registry.load(settings), stopping, Watchdog(app, settings).guard, task_kinds=())
+
+
+if __name__ == "__main__":
+    _work(sys.argv[1])
