@@ -6,13 +6,11 @@ from itertools import islice
 import click
 import msgspec
 
-from hookkeeper import clock
 from hookkeeper.reconcile import days
 from hookkeeper.reconcile.days import Day
 from hookkeeper.reconcile.report import Report, diff_as_json, explain, state_of
 from hookkeeper.settings import Source, current_settings
-from hookkeeper.store import diffs, processes, runs
-from hookkeeper.store.states import PENDING
+from hookkeeper.store import diffs, runs
 from hookkeeper.text import printable
 from hookkeeper.times import describe_range
 

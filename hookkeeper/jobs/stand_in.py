@@ -4,7 +4,6 @@ It has a process of its own, so that a handler which prints, hangs or crashes co
 nothing.
 """
 
-import asyncio
 import os
 import signal
 import subprocess
@@ -14,10 +13,9 @@ from threading import Event
 
 from hookkeeper import logs
 from hookkeeper.app import create_app
+from hookkeeper.jobs.drain import drain
 from hookkeeper.jobs.supervisor import stop_with_parent
 from hookkeeper.jobs.watchdog import Watchdog
-from hookkeeper.jobs.drain import drain
-from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings.secrets import secrets_of
 
