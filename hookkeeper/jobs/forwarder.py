@@ -94,9 +94,9 @@ class Forwarder:
         names = self._wanting(landed, flying) if claiming else set()
         if not (landed or names):
             return []
-        with transaction(), Changing() as changing:
+        with transaction(pipelined=True), Changing() as changing:
             lanes.take_turn()
-            now, before = clock.now(), lanes.states()
+            before, now = lanes.states(), clock.now()
             running = Counter(name for name, _worker in steps.running())
             running.subtract(outcome.claim.name for outcome in landed)
             after, chosen = {}, {}

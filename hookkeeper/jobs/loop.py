@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from threading import Event, Thread
 
 from flask import Flask
@@ -17,18 +18,27 @@ def pause_after(idle_seconds: float) -> float:
     return min(max(idle_seconds / 10, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
 
-def keep_working(work: Callable[[], bool], stopping: Event, linger: float = float("inf")) -> None:
-    """Call `work` until told to stop, or until it has found nothing to do for `linger` seconds."""
-    last_worked = time.monotonic()
-    while not stopping.is_set() and (idle := time.monotonic() - last_worked) < linger:
-        try:
-            if work():
-                last_worked = time.monotonic()
-            else:
-                stopping.wait(pause_after(idle))
-        except Exception as error:
-            survive(error)
-            stopping.wait(0.5)
+@dataclass
+class Loop:
+    work: Callable[[], bool]
+    """Returns whether there was any."""
+    stopping: Event
+    wait: Callable[[float], bool | None] = time.sleep
+    """Returns True if it was woken for work."""
+
+    def run(self, linger: float = float("inf")) -> None:
+        """Work until told to stop, or until there has been nothing to do for `linger` seconds."""
+        last_worked, woken = time.monotonic(), False
+        must_poll = True  # Frequent looks are needless while the work that comes wakes us.
+        while not self.stopping.is_set() and (idle := time.monotonic() - last_worked) < linger:
+            try:
+                if self.work():
+                    last_worked, must_poll = time.monotonic(), not woken
+                else:
+                    woken = bool(self.wait(pause_after(idle) if must_poll else _LONGEST_PAUSE))
+            except Exception as error:
+                survive(error)
+                self.stopping.wait(0.5)
 
 
 def survive(error: Exception) -> None:

@@ -1,7 +1,6 @@
 """RQ. A job means "work through what is due", so losing one loses nothing."""
 
-from collections.abc import Callable
-from threading import Event, Thread
+from threading import Thread
 from typing import Any
 
 from redis import Redis
@@ -11,7 +10,7 @@ from rq.serializers import JSONSerializer
 from rq.worker import WorkerStatus
 
 from hookkeeper import clock
-from hookkeeper.jobs.loop import keep_working
+from hookkeeper.jobs.loop import Loop
 from hookkeeper.settings import Settings
 from hookkeeper.store import lanes, tasks
 
@@ -19,17 +18,16 @@ STEPS = "steps"
 LINGER_SECONDS = 2
 """A job waits this long for more work, so that steady traffic does not pay for a job per event."""
 
-_this_worker: list[tuple[Callable[[], bool], Event]] = []
+_this_worker: list[Loop] = []
 
 
 def work_through() -> None:
     """The job."""
-    [(work, stopping)] = _this_worker
-    keep_working(work, stopping, LINGER_SECONDS)
+    _this_worker[0].run(LINGER_SECONDS)
 
 
-def serve_queue(settings: Settings, name: str, work: Callable[[], bool], stopping: Event) -> None:
-    _this_worker[:] = [(work, stopping)]
+def serve_queue(settings: Settings, name: str, loop: Loop) -> None:
+    _this_worker[:] = [loop]
     queue = _queue(settings, name)
     worker = _Worker([queue], connection=queue.connection, serializer=JSONSerializer)
     worker.work(logging_level="WARNING")
@@ -39,7 +37,7 @@ class _Worker(SimpleWorker):
     def request_stop(self, signum: Any, frame: Any) -> None:
         """RQ's own writes to Redis here, and any error would surface inside the running handler."""
         self._stop_requested = True
-        Thread(target=_this_worker[0][1].set).start()
+        Thread(target=_this_worker[0].stopping.set).start()
         if self.get_state() != WorkerStatus.BUSY:
             raise StopRequested
 

@@ -10,14 +10,14 @@ from sqlalchemy.exc import DBAPIError
 
 from hookkeeper import clock
 from hookkeeper.jobs import tasks
-from hookkeeper.jobs.loop import every, keep_working
+from hookkeeper.jobs.loop import Loop, every
 from hookkeeper.jobs.supervisor import Role
 from hookkeeper.jobs.watchdog import Watchdog
 from hookkeeper.jobs.worker import Worker, worker_id
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import Settings
-from hookkeeper.store import processes
+from hookkeeper.store import doorbell, processes
 from hookkeeper.store.database import db, transaction
 
 _DISPATCH_SECONDS = 0.05
@@ -25,6 +25,7 @@ _DISPATCH_SECONDS = 0.05
 
 def worker_roles(app: Flask) -> list[Role]:
     settings: Settings = app.config["SETTINGS"]
+    doorbell.install()
     roles = [Role("worker", partial(_run_steps, app)) for _ in range(settings.workers)]
     roles += [Role(kind, partial(_run_tasks, app, kind)) for kind in tasks.KINDS]
     if settings.destinations:
@@ -47,21 +48,22 @@ def _run_steps(app: Flask, stopping: Event) -> None:
     worker = Worker(place, stopping, watchdog.guard)
     with announced(app, "worker", worker.step_names, watchdog.undisturbed):
         every(min(1, settings.lease_seconds / 4), app, watchdog.undisturbed()(worker.tidy))
-        _serve(settings, "steps", worker.work, stopping)
+        _serve(settings, "steps", Loop(worker.work, stopping, doorbell.wait))
 
 
 def _run_tasks(app: Flask, kind: str, stopping: Event) -> None:
     with app.app_context():
-        _serve(app.config["SETTINGS"], kind, lambda: tasks.run_next(app, kind, stopping), stopping)
+        loop = Loop(partial(tasks.run_next, app, kind, stopping), stopping)
+        _serve(app.config["SETTINGS"], kind, loop)
 
 
-def _serve(settings: Settings, queue: str, work: Callable[[], bool], stopping: Event) -> None:
+def _serve(settings: Settings, queue: str, loop: Loop) -> None:
     if settings.redis_url:
         from hookkeeper.jobs.queues import serve_queue
 
-        serve_queue(settings, queue, work, stopping)
+        serve_queue(settings, queue, loop)
     else:
-        keep_working(work, stopping)
+        loop.run()
 
 
 def _run_forwarder(app: Flask, stopping: Event) -> None:
@@ -84,7 +86,7 @@ def _run_dispatcher(app: Flask, stopping: Event) -> None:
         return not stopping.wait(_DISPATCH_SECONDS)
 
     with app.app_context():
-        keep_working(dispatch, stopping)
+        Loop(dispatch, stopping).run()
 
 
 def _run_scheduler(app: Flask, stopping: Event) -> None:

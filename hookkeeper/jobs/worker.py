@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 
@@ -12,17 +12,18 @@ from hookkeeper import clock
 from hookkeeper.processing import rescuer
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.event import Event
-from hookkeeper.processing.intake import Intake, TakeUpFailed
+from hookkeeper.processing.intake import Intake
 from hookkeeper.processing.outcomes import Outcome
 from hookkeeper.processing.registry import Handler
 from hookkeeper.processing.runner import BATCH_SECONDS, Batch
 from hookkeeper.processing.settling import settle
-from hookkeeper.store import lanes, steps
+from hookkeeper.store import doorbell, lanes, steps
 from hookkeeper.store.database import persist, transaction
 from hookkeeper.store.events import Changing
-from hookkeeper.store.states import FETCH_PREFIX, PENDING
+from hookkeeper.store.states import FETCH_PREFIX
+from hookkeeper.store.steps import Claim, NewStep
 
-LARGEST_BATCH = 512
+LARGEST_BATCH = 256
 SLOW_SECONDS = 1
 _LONGEST_BACKOFF = 0.03
 
@@ -51,7 +52,7 @@ class Worker:
         self.step_names = [*self._handlers, *(d.step for d in settings.destinations.values())]
         self._step_seconds: dict[str, float] = {}
         self._spent: dict[str, float] = {}
-        self._floor = self._backoff = 0.0
+        self._floor = self._backoff = self._claimed_at = 0.0
         self._due: set[str] = set()
 
     def work(self) -> bool:
@@ -74,51 +75,54 @@ class Worker:
         rescuer.close_orphans(self.step_names, self._settings, clock.now())
 
     def _take_up(self) -> bool:
+        taken = self._intake.take_up(self._start)
+        if taken:
+            self._run(taken.claims, taken.events)
+        return taken is not None
+
+    def _start(self, new_steps: Sequence[NewStep]) -> list[Claim]:
         """A quick handler with no backlog gets the new events at once, saving a commit."""
-        batch = None
-        try:
-            with self._intake.taking_up() as taken:
-                if taken is None:
-                    return False
-                if quick := [
-                    n for n in taken.lanes - self._due if not self._is_slow(n, BATCH_SECONDS)
-                ]:
-                    batch = self._claim(min(quick), taken.changing, taken.events)
-                for outcome in batch.outcomes if batch else ():
-                    if taken.changing.locked[pk := outcome.claim.event_pk].state == PENDING:
-                        taken.changing.changed.discard(pk)  # See `events.lock_up_to_date`.
-        except TakeUpFailed:
-            return True
-        self._run(batch)
-        return True
+        names = {step.name for step in new_steps} - self._due
+        name = min((n for n in names if not self._is_slow(n, BATCH_SECONDS)), default=None)
+        if name is None or not lanes.is_clear(name, clock.now()):
+            return []
+        chosen = [step for step in new_steps if step.name == name][: self._fitting(name)]
+        return steps.create_claimed(chosen, self._id, self._begin_lease())
 
     def _take_turn(self, name: str) -> bool:
         # The first look takes no lock, so that a lane that has to wait disturbs nobody.
         if not (self._may_run(name) and steps.due(name, clock.now(), 1)):
             return False
-        with transaction(), Changing() as changing:
+        with transaction(pipelined=True), Changing() as changing:
             lanes.take_turn()
-            batch = self._claim(name, changing, {})
-        self._run(batch)
-        return batch is not None
+            if claims := self._claim(name, changing):
+                doorbell.ring_after_commit()  # More may be due.
+        self._run(claims, {})
+        return bool(claims)
 
-    def _claim(self, name: str, changing: Changing, parsed: dict[int, Event]) -> Batch | None:
+    def _claim(self, name: str, changing: Changing) -> list[Claim]:
         if lanes.states()[name].paused or not self._may_run(name):
-            return None
-        claimed_at, now = time.monotonic(), clock.now()
-        fitting = int(BATCH_SECONDS / max(self._step_seconds.get(name, BATCH_SECONDS), 1e-6))
-        due = steps.due(name, now, min(max(1, fitting), LARGEST_BATCH))
+            return []
+        due = steps.due(name, clock.now(), self._fitting(name))
         # A step that was in a crash runs alone, to show whether it was the cause.
         chosen = [s.event_pk for s in list(takewhile(lambda s: not s.crashes, due)) or due[:1]]
-        claims = steps.claim(changing, name, chosen, self._id, now + self._settings.lease_seconds)
-        handler = self._handlers[name]
-        timeout = handler.timeout or self._settings.handler_timeout_seconds
-        outcomes = [Outcome(claim) for claim in claims]
-        return Batch(handler, claimed_at, timeout, outcomes, parsed) if claims else None
+        return steps.claim(changing, name, chosen, self._id, self._begin_lease())
 
-    def _run(self, batch: Batch | None) -> None:
-        if batch is None:
+    def _fitting(self, name: str) -> int:
+        fitting = int(BATCH_SECONDS / max(self._step_seconds.get(name, BATCH_SECONDS), 1e-6))
+        return min(max(1, fitting), LARGEST_BATCH)
+
+    def _begin_lease(self) -> float:
+        """Return when it ends."""
+        self._claimed_at = time.monotonic()
+        return clock.now() + self._settings.lease_seconds
+
+    def _run(self, claims: list[Claim], parsed: dict[int, Event]) -> None:
+        if not claims:
             return
+        handler = self._handlers[claims[0].name]
+        timeout = handler.timeout or self._settings.handler_timeout_seconds
+        batch = Batch(handler, self._claimed_at, timeout, list(map(Outcome, claims)), parsed)
         with self._guard(batch):
             self._step_seconds[batch.handler.name] = batch.run(self._place, self._stopping.is_set)
         persist(lambda: settle(batch.outcomes, self._settings, batch.postings))

@@ -111,7 +111,7 @@ def _cut_down(batch: Stored, person: Person, actor: str) -> None:
 
 def _terms(stored: Stored) -> set[TermRow]:
     event = payloads.readable(stored)
-    return set(rows_for({stored.id: terms_of(event)})) if event else set()
+    return set(map(TermRow._make, rows_for(stored.id, terms_of(event) if event else ())))
 
 
 def _forget_events(event_pks: list[int], progress: Progress) -> list[int]:

@@ -149,7 +149,7 @@ class Context:
     def _after_postings(self, write: Callable[[], Written]) -> Written:
         """Commit the postings with `write`. If ours conflict, no further effect follows."""
 
-        @transaction()
+        @transaction(pipelined=True)
         def both() -> Written | LedgerConflict:
             return self._postings.write().get(self._event.id) or write()
 

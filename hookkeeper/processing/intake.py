@@ -4,8 +4,7 @@ Doing it twice changes nothing, so replay and release simply put an event back i
 """
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy.exc import InternalError, OperationalError
@@ -18,7 +17,7 @@ from hookkeeper.processing.event import Event
 from hookkeeper.processing.fetching import Fetcher, is_unsure
 from hookkeeper.processing.registry import Registry
 from hookkeeper.processing.terms import terms_of
-from hookkeeper.store import backlog, causes, events, lanes, steps, terms
+from hookkeeper.store import backlog, causes, doorbell, events, lanes, steps, terms
 from hookkeeper.store.database import if_free, transaction
 from hookkeeper.store.events import Changing, Locked, Move, Stored
 from hookkeeper.store.records import RecordState
@@ -31,10 +30,10 @@ from hookkeeper.store.states import (
     PENDING,
     UNUSABLE,
 )
-from hookkeeper.store.steps import NewStep
+from hookkeeper.store.steps import Claim, NewStep
 from hookkeeper.text import short_hash
 
-BATCH = 512
+BATCH = 256
 _FLOOD = 8
 _GATHER_SECONDS = 0.1
 
@@ -53,17 +52,15 @@ class _Prepared:
     problem: str | None = None
 
 
+Starter = Callable[[Sequence[NewStep]], list[Claim]]
+"""Creates, already claimed, those of the new steps that the caller will run at once."""
+
+
 @dataclass
 class Taken:
-    changing: Changing
-    events: dict[int, Event]
+    claims: list[Claim] = field(default_factory=list)
+    events: dict[int, Event] = field(default_factory=dict)
     """Already parsed, for a handler to use."""
-    lanes: set[str]
-    """Where steps were added."""
-
-
-class TakeUpFailed(Exception):
-    """Nothing was taken up, but trying again will get further."""
 
 
 class Intake:
@@ -72,17 +69,16 @@ class Intake:
         self._suspects = 0
         """After a batch has failed, this many events are taken one by one to find the cause."""
 
-    @contextmanager
-    def taking_up(self) -> Iterator[Taken | None]:
-        """The block runs in the same transaction, with the lanes' turn, to claim new steps."""
-        event_pks: list[int] = []
+    def take_up(self, start: Starter) -> Taken | None:
+        """Return None if there was nothing to take. `start` is called with the lanes' turn."""
+        event_pks: dict[int, bool] = {}
         try:
             with if_free("inbox") as mine:
                 if (mine or backlog.has_enough_to_share(BATCH)) and (event_pks := self._gather()):
-                    yield from self._take(event_pks)
-                else:
-                    yield None
-            self._suspects = max(0, self._suspects - 1)
+                    taken = self._take(event_pks, start)
+                    self._suspects = max(0, self._suspects - 1)
+                    return taken
+                return None
         except Exception as error:
             if not event_pks or isinstance(error, OperationalError | InternalError | OSError):
                 raise  # The database is at fault, not an event.
@@ -92,9 +88,9 @@ class Intake:
                     changing.lock(event_pks)
                     backlog.remove(event_pks)
                     _bury(changing, dict.fromkeys(event_pks, _describe(error)))
-            raise TakeUpFailed from error
+            return Taken()
 
-    def _gather(self) -> list[int]:
+    def _gather(self) -> dict[int, bool]:
         """In a flood, wait for a fuller batch: small ones cost several times as much per event."""
         if self._suspects:
             return backlog.oldest(1)
@@ -106,21 +102,20 @@ class Intake:
             arrived = len(event_pks) - before
         return event_pks
 
-    def _take(self, event_pks: list[int]) -> Iterator[Taken]:
+    def _take(self, event_pks: dict[int, bool], start: Starter) -> Taken:
         registry = self._registry
         batch = [_prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
-        term_rows = terms.rows_for({item.stored.id: item.terms for item in batch})
+        term_rows = [row for item in batch for row in terms.rows_for(item.stored.id, item.terms)]
         with transaction(), Changing() as changing:
-            terms.index(term_rows, {item.stored.id: item.stored.event_id for item in batch})
-            backlog.wait_for_those_before(event_pks[0])
+            terms.index(term_rows, again=not all(event_pks.values()))
+            backlog.wait_for_those_before(min(event_pks))
             lanes.take_turn()
             changing.lock(event_pks)
             backlog.remove(event_pks)
             batch = [item for item in batch if _is_trusted(changing.locked[item.stored.id])]
-            added = _apply(batch, changing, registry)
+            claims = _create(_apply(batch, changing, registry), changing, start)
             _bury(changing, {item.stored.id: item.problem for item in batch if item.problem})
-            parsed = {item.stored.id: item.event for item in batch if item.event}
-            yield Taken(changing, parsed, {step.name for step in added})
+        return Taken(claims, {item.stored.id: item.event for item in batch if item.event})
 
 
 def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher) -> _Prepared:
@@ -145,7 +140,7 @@ def _step(stored: Stored, name: str) -> NewStep:
     # Handlers take turns on an object. A destination or a fetch waits only for its own kind.
     scope = name if ":" in name else ""
     subject = (stored.object_type or "", stored.object_id or stored.event_id)
-    return NewStep(stored.id, name, PENDING, short_hash(scope, stored.source, *subject))
+    return NewStep(stored.id, name, short_hash(scope, stored.source, *subject))
 
 
 def _is_trusted(event: Locked) -> bool:
@@ -167,8 +162,18 @@ def _apply(batch: list[_Prepared], changing: Changing, registry: Registry) -> li
                 item.steps.append(item.fetch)
         new_steps += item.steps
         changing.changed.add(event.id)
-    steps.create(new_steps, clock.now())
     return new_steps
+
+
+def _create(new_steps: list[NewStep], changing: Changing, start: Starter) -> list[Claim]:
+    claims = start(new_steps)
+    started = {claim[:2] for claim in claims}
+    if waiting := [step for step in new_steps if step[:2] not in started]:
+        steps.create(waiting, clock.now())
+        doorbell.ring_after_commit()
+    # These are not shown as processing: see `events.lock_up_to_date`.
+    changing.changed -= {pk for pk, _name in started if changing.locked[pk].state == PENDING}
+    return claims
 
 
 def _describe(error: Exception) -> str:

@@ -28,7 +28,7 @@ def settle(
     outcomes: Sequence[Outcome], settings: Settings, postings: Postings | None = None
 ) -> None:
     """Commit outcomes. Those whose claim has lapsed change nothing, but their postings stand."""
-    with transaction(), Changing() as changing:
+    with transaction(pipelined=True), Changing() as changing:
         finish(outcomes, changing, settings, postings)
 
 

@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from flask import Flask
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from hookkeeper import logs
 from hookkeeper.receiver.gate import gate_of
@@ -16,8 +16,9 @@ _ENOUGH = 256
 
 class Committer:
     def __init__(self, app: Flask) -> None:
-        self._app, self._gate = app, gate_of(app)
-        self._thread = ThreadPoolExecutor(1, "commit")
+        self._gate = gate_of(app)
+        # The thread keeps one context, and so one connection, for as long as it lives.
+        self._thread = ThreadPoolExecutor(1, "commit", app.app_context().push)
         self._waiting: list[tuple[list[Arrival], asyncio.Future[bool]]] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -53,11 +54,12 @@ class Committer:
             for _ in range(3):  # The turns of the loop that take a request from socket to `store`.
                 await asyncio.sleep(0)
 
-    def _commit(self, deliveries: list[list[Arrival]]) -> list[bool]:
+    def _commit(self, deliveries: list[list[Arrival]], *, is_retry: bool = False) -> list[bool]:
         try:
-            with self._app.app_context():
-                self._gate.commit([arrival for arrivals in deliveries for arrival in arrivals])
+            self._gate.commit([arrival for arrivals in deliveries for arrival in arrivals])
         except Exception as error:
+            if isinstance(error, DBAPIError) and error.connection_invalidated and not is_retry:
+                return self._commit(deliveries, is_retry=True)  # The server may be back by now.
             logs.log.error("deliveries were not stored", **logs.blame(error))
             if isinstance(error, OperationalError) or len(deliveries) < 2:
                 return [False] * len(deliveries)

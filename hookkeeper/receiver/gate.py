@@ -50,7 +50,7 @@ class Gate:
         return reply, arrivals
 
     def commit(self, arrivals: Sequence[Arrival]) -> None:
-        with transaction():
+        with transaction(pipelined=True):
             stored = list(zip(arrivals, inbox.store(arrivals), strict=True))
         logs.lines(
             "received",

@@ -6,13 +6,14 @@ from hookkeeper.store import events, sql
 from hookkeeper.store.database import on_sqlite, row_lock
 
 
-def oldest(limit: int) -> list[int]:
-    """Return a batch whose bodies fit in memory together."""
+def oldest(limit: int) -> dict[int, bool]:
+    """Return a batch whose bodies fit in memory together, and whether each event is new."""
     rows = sql.run(
-        f"""SELECT event_pk, (SELECT size FROM events WHERE id = event_pk) FROM inbox
+        f"""SELECT event_pk, is_new, (SELECT size FROM events WHERE id = event_pk) FROM inbox
         ORDER BY event_pk LIMIT {limit} {row_lock("FOR UPDATE SKIP LOCKED")}"""
     )
-    return [event_pk for event_pk, _ in rows[: events.fitting_in_memory([row[1] for row in rows])]]
+    fitting = events.fitting_in_memory([size for _, _, size in rows])
+    return {event_pk: bool(is_new) for event_pk, is_new, _ in rows[:fitting]}
 
 
 def has_enough_to_share(batch: int) -> bool:
@@ -24,7 +25,7 @@ def has_enough_to_share(batch: int) -> bool:
 def wait_for_those_before(event_pk: int) -> None:
     """Let earlier batches commit first, so that steps are created in the order of arrival."""
     if not on_sqlite():
-        sql.run(
+        sql.send(
             "SELECT 1 FROM inbox WHERE event_pk < :pk ORDER BY event_pk LIMIT 5000 FOR UPDATE",
             pk=event_pk,
         )

@@ -12,7 +12,7 @@ from flask import Flask
 from sqlalchemy import JSON, Table
 
 from hookkeeper.errors import UserError
-from hookkeeper.store import database, schema
+from hookkeeper.store import connecting, database, schema
 from hookkeeper.store.database import db
 
 Progress = Callable[[str, float], None]
@@ -28,7 +28,7 @@ _ROWS_PER_REPORT = 200
 def opened(url: str) -> Iterator[None]:
     """Make another database the current one for the block."""
     app = Flask(__name__)
-    database.connect(app, url)
+    connecting.connect(app, url)
     with app.app_context():
         try:
             yield

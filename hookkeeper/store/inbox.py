@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hookkeeper import clock
 from hookkeeper.providers import Seal
-from hookkeeper.store import counters, seals, sql
+from hookkeeper.store import counters, doorbell, seals, sql
 from hookkeeper.store.states import HELD
 
 
@@ -78,8 +78,10 @@ def store(arrivals: Sequence[Arrival]) -> list[int | None]:
             repeats[event[:2]] += 1
             counts.tallies["duplicates", event.source] += 1
     sql.insert("payloads", payloads)
-    add(payload.event_pk for payload in payloads)
+    sql.over(sql.ids(p.event_pk for p in payloads), "INSERT INTO inbox SELECT id, true FROM given")
     _count_duplicates(repeats)
+    if payloads:
+        doorbell.ring_after_commit()
     return pks
 
 
@@ -103,7 +105,8 @@ def _count_duplicates(repeats: Counter[tuple[str, str]]) -> None:
 
 
 def add(event_pks: Iterable[int]) -> None:
+    """Have stored events taken up again."""
     sql.over(
         sql.ids(event_pks),
-        "INSERT INTO inbox SELECT id FROM given WHERE true ON CONFLICT DO NOTHING",
+        "INSERT INTO inbox (event_pk) SELECT id FROM given WHERE true ON CONFLICT DO NOTHING",
     )

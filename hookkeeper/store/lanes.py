@@ -52,6 +52,20 @@ def due(now: float) -> set[str]:
     return {name for (name,) in rows}
 
 
+def is_clear(name: str, now: float) -> bool:
+    """Whether a new step of a handler may start at once: it is not paused, and none is due."""
+    [(blocked,)] = sql.run(
+        f"""SELECT coalesce(
+            (SELECT paused FROM lanes WHERE name = :name),
+            (SELECT paused FROM lanes WHERE name = '{EVERY}'),
+            false
+        ) OR (SELECT min(due_at) FROM steps WHERE due_at IS NOT NULL AND name = :name) <= :now""",
+        name=name,
+        now=now,
+    )
+    return not blocked
+
+
 def next_due_at() -> float | None:
     """Return when something can next start, in any lane that is not paused."""
     known = states()

@@ -5,14 +5,14 @@ from sqlalchemy.exc import OperationalError
 
 from hookkeeper.errors import UserError, cause_of
 from hookkeeper.settings import Settings
-from hookkeeper.store import database, renames, schema
+from hookkeeper.store import connecting, renames, schema
 
 
 def bare_app(settings: Settings) -> Flask:
     """Return an app with no routes. It opens no connection yet."""
     app = Flask("hookkeeper")
     app.config["SETTINGS"] = settings
-    database.connect(app, settings.database_url)
+    connecting.connect(app, settings.database_url)
     return app
 
 

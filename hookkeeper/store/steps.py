@@ -13,9 +13,22 @@ _LOOKAHEAD = 5000
 class NewStep(NamedTuple):
     event_pk: int
     name: str
-    state: str
     mutex: int
-    due_at: float = 0
+
+
+class _Waiting(NamedTuple):
+    event_pk: int
+    name: str
+    mutex: int
+    due_at: float
+
+
+class _Started(NamedTuple):
+    event_pk: int
+    name: str
+    mutex: int
+    worker: str
+    until: float
 
 
 class Claim(NamedTuple):
@@ -77,10 +90,29 @@ class _Taking(NamedTuple):
 _RETURN_CLAIM = f"RETURNING {', '.join(f'steps.{name}' for name in Claim._fields)}"
 _SAME_STEP = "steps.event_pk = given.event_pk AND steps.name = given.name"
 _STILL_OWNED = f"{_SAME_STEP} AND steps.token = given.token AND steps.state = 'processing'"
+_OBJECT_IS_FREE = "mutex NOT IN (SELECT mutex FROM steps WHERE lease_until IS NOT NULL)"
 
 
 def create(steps: Sequence[NewStep], now: float) -> None:
-    sql.insert("steps", [NewStep(*step[:4], now) for step in steps], "ON CONFLICT DO NOTHING")
+    sql.over(
+        [(*step, now) for step in steps],
+        """INSERT INTO steps (event_pk, name, mutex, due_at, state)
+        SELECT *, 'pending' FROM given WHERE true ON CONFLICT DO NOTHING""",
+        _Waiting,
+    )
+
+
+def create_claimed(steps: Sequence[NewStep], worker: str, until: float) -> list[Claim]:
+    """Create one lane's steps as running, apart from those that exist or whose object is busy."""
+    rows = sql.over(
+        [(*step, worker, until) for step in steps],
+        f"""INSERT INTO steps (event_pk, name, mutex, worker, lease_until, state, token)
+        SELECT *, 'processing', 1 FROM given WHERE {_OBJECT_IS_FREE}
+        ON CONFLICT DO NOTHING RETURNING event_pk""",
+        _Started,
+    )
+    created = {event_pk for (event_pk,) in rows}
+    return [Claim(pk, name, 1, 0, 0, "") for pk, name, _mutex in steps if pk in created]
 
 
 def due(name: str, now: float, limit: int, *, newest: bool = False) -> list[Due]:
@@ -89,13 +121,12 @@ def due(name: str, now: float, limit: int, *, newest: bool = False) -> list[Due]
     rows = sql.run(
         f"""SELECT event_pk, mutex, crashes FROM (
             SELECT event_pk, mutex, crashes FROM steps WHERE name = :name AND due_at <= :now
-            ORDER BY {order} LIMIT :lookahead
+            ORDER BY {order} LIMIT {_LOOKAHEAD}
         ) waiting
-        WHERE mutex NOT IN (SELECT mutex FROM steps WHERE lease_until IS NOT NULL)
-        LIMIT :limit""",
+        WHERE {_OBJECT_IS_FREE}
+        LIMIT :limit + 0""",
         name=name,
         now=now,
-        lookahead=_LOOKAHEAD,
         limit=limit,
     )
     return [Due(*row) for row in rows]

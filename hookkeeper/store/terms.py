@@ -5,7 +5,7 @@ consecutive events: writes then touch the same few pages however large it grows,
 takes one look-up per segment.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -25,30 +25,24 @@ class TermRow(NamedTuple):
     event_pk: int
 
 
+_new_hash = blake2b(digest_size=8).copy
+
+
 def hashed(term: str) -> int:
-    plain = " ".join(term.split()).casefold().lstrip("# ").encode(errors="surrogatepass")
-    return int.from_bytes(blake2b(plain, digest_size=8).digest(), signed=True)
+    digest = _new_hash()
+    digest.update(" ".join(term.split()).casefold().lstrip("# ").encode("utf-8", "surrogatepass"))
+    return int.from_bytes(digest.digest(), signed=True)
 
 
-def rows_for(terms: Mapping[int, Iterable[str]]) -> list[TermRow]:
+def rows_for(event_pk: int, terms: Iterable[str]) -> set[tuple[int, int, int]]:
     """Do the hashing, which needs no transaction."""
-    return sorted(
-        {
-            TermRow(_REVERSALS if term[:1] == REVERSES else pk // SEGMENT_EVENTS, hashed(term), pk)
-            for pk, found in terms.items()
-            for term in found
-        }
-    )
+    own = event_pk // SEGMENT_EVENTS
+    return {(_REVERSALS if t[:1] == REVERSES else own, hashed(t), event_pk) for t in terms}
 
 
-def index(rows: list[TermRow], event_ids: Mapping[int, str]) -> None:
-    """An event's own id is always a term, and shows whether it was indexed before.
-
-    That spares new events a check for each term, which is costly on PostgreSQL.
-    """
-    own_ids = rows_for({event_pk: [event_id] for event_pk, event_id in event_ids.items()})
-    seen = sql.over(own_ids, "SELECT 1 FROM given JOIN terms USING (segment, term, event_pk)")
-    sql.insert("terms", rows, "ON CONFLICT DO NOTHING" if seen else "")
+def index(rows: sql.Rows, *, again: bool) -> None:
+    """Only events that are taken up `again` need a check for each term, which is costly."""
+    sql.insert("terms", rows, "ON CONFLICT DO NOTHING" if again else "", TermRow)
 
 
 def mentions(terms: Collection[str], before: int, limit: int) -> list[int]:

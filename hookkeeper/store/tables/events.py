@@ -58,6 +58,8 @@ class InboxEntry(Model):
     __tablename__ = "inbox"
 
     event_pk: Mapped[EventKey]
+    is_new: Mapped[bool | None]
+    """Set if the event has never been taken up, and so has no search terms and no steps."""
 
 
 class SealOwner(Model):
