@@ -1,11 +1,12 @@
 """What a running Hookkeeper and its database hold and use, read from outside."""
 
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import psycopg
+import pysqlite3
 
 from benchmarks.contenders import Contender
 
@@ -13,16 +14,19 @@ from benchmarks.contenders import Contender
 class Gauges:
     def __init__(self, hookkeeper: Contender) -> None:
         self.hookkeeper, self.stage = hookkeeper, hookkeeper.stage
+        self.file = self.stage.database_url.removeprefix("sqlite:///")
 
     def database_bytes(self) -> int:
         if self.stage.postgres:
             return self._value("pg_database_size(current_database())")
-        return self._file_bytes("")
+        with closing(pysqlite3.connect(self.file)) as database:  # Some pages are still in the WAL.
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return database.execute(query).fetchone()[0]
 
     def wal_bytes(self) -> int:
         if self.stage.postgres:
             return self._value("sum(size) FROM pg_ls_waldir()")
-        return self._file_bytes("-wal")
+        return Path(f"{self.file}-wal").stat().st_size
 
     def wal_written(self) -> int:
         """PostgreSQL only, as is `dead_tuples`."""
@@ -51,10 +55,6 @@ class Gauges:
                 with suppress(psutil.NoSuchProcess):  # The server's times include ended children.
                     seconds["PostgreSQL"] += sum(process.cpu_times()[:4])
         return seconds
-
-    def _file_bytes(self, ending: str) -> int:
-        path = Path(self.stage.database_url.removeprefix("sqlite:///") + ending)
-        return path.stat().st_size if path.exists() else 0
 
     def _value(self, selection: str) -> int:
         return int(self._rows(selection)[0][0])

@@ -27,10 +27,10 @@ def parser(description: str) -> argparse.ArgumentParser:
 
 
 @contextmanager
-def installed(setup: str, **config: object) -> Iterator[Trial]:
+def installed(setup: str, kind: type[Hookkeeper] = Hookkeeper, **config: object) -> Iterator[Trial]:
     """Yield a trial that has not started. Keywords replace top-level keys of its configuration."""
     with ExitStack() as cleanup:
-        hookkeeper = Hookkeeper(Stage(cleanup, setup, "", 0, None), cleanup)
+        hookkeeper = kind(Stage(cleanup, setup, "", 0, None), cleanup)
         path = hookkeeper.installation.folder / "hookkeeper.toml"
         path.write_bytes(msgspec.toml.encode(msgspec.toml.decode(path.read_bytes()) | config))
         try:
