@@ -1,7 +1,5 @@
 """Looks at what a configuration refers to. It changes nothing and sends no event."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,20 +11,16 @@ from redis import Redis
 
 from hookkeeper.checking.findings import Finding, attempt
 from hookkeeper.errors import UserError
+from hookkeeper.jobs.preflight import check_in_a_child
 from hookkeeper.providers import apis
 from hookkeeper.settings import Destination, Settings, Source
+from hookkeeper.settings.alerts import Alerts
 from hookkeeper.store import inspection, probe, schema
 from hookkeeper.store.opening import bare_app
 
 _MOST_SKEW_SECONDS = 30
 """Half of the narrowest window that a sender has."""
 _PATIENCE_SECONDS = 10
-_LOAD_HANDLERS = """
-import sys
-from hookkeeper import settings
-from hookkeeper.processing.registry import Registry
-Registry.load(settings.load(sys.argv[1]))
-"""
 
 Clocks = dict[str, float]
 """How many seconds ahead of ours each other machine's clock is."""
@@ -37,6 +31,8 @@ def run(settings: Settings) -> Iterator[Finding]:
     checks: dict[str, Callable[[], str]] = {"database": partial(_database, settings, clocks)}
     if settings.handlers:
         checks["handlers"] = partial(_handlers, settings)
+    if settings.alerts.urls():
+        checks["alerts"] = partial(_alerts, settings)
     if settings.redis_url:
         checks["Redis"] = partial(_redis, settings.redis_url, clocks)
     for name, source in settings.sources.items():
@@ -60,15 +56,16 @@ def _database(settings: Settings, clocks: Clocks) -> str:
     return "It can be written to, and its tables are up to date."
 
 
+def _alerts(settings: Settings) -> str:
+    check_in_a_child(settings, handlers=False)
+    return "Their URLs can be read. `hookkeeper test-alert` sends to them."
+
+
 def _handlers(settings: Settings) -> str:
-    """In a process of their own, so that they are not loaded for the rehearsal."""
-    command = [sys.executable, "-P", "-c", _LOAD_HANDLERS, str(settings.path)]
     try:
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    except subprocess.TimeoutExpired:
-        raise UserError("They took over two minutes to load.") from None
-    if result.returncode:
-        raise UserError(result.stderr.strip().rpartition("\n")[2] or "They could not be loaded.")
+        check_in_a_child(settings.model_copy(update={"alerts": Alerts()}), handlers=True)
+    except UserError as error:  # The last line of a traceback says the most.
+        raise UserError(str(error).strip().rpartition("\n")[2].removeprefix("handlers: ")) from None
     return "They load."
 
 

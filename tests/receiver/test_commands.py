@@ -139,6 +139,7 @@ def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint, 
     endpoint.skew = 600
     site = install(
         handlers="import missing_library",
+        alerts={"notify": ["nonsense://hush"]},
         sources={"stripe": {"provider": "stripe", "secrets": ["sk_live_not_a_secret"], **api}},
         destinations={"late": destination(endpoint.server_port), "down": destination(deaf_port)},
         database_url=f"postgresql://user:hush@127.0.0.1:{deaf_port}/hooks",
@@ -148,7 +149,7 @@ def test_check_fails_each_part_that_is_broken(install, stripe_double, endpoint, 
     findings = [*configuration.run(site.settings), *connections.run(site.settings)]
     failed = {f.subject: f.detail for f in findings if f.verdict == "FAIL"}
     assert failed.keys() == {
-        *("secrets of stripe", "database", "handlers", "Redis"),
+        *("secrets of stripe", "database", "handlers", "alerts", "Redis"),
         *("API key of stripe", "destination down", "clock"),
     }
     assert "behind that of destination late" in failed["clock"]
