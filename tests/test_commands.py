@@ -7,7 +7,7 @@ import pytest
 from hookkeeper import cli
 from hookkeeper.errors import UserError
 from hookkeeper.operations import typed_ids
-from hookkeeper.testing import stripe_event
+from hookkeeper.testing import Sandbox, stripe_event
 
 
 def imported_by(site, *arguments):
@@ -23,6 +23,18 @@ def test_a_command_loads_only_what_it_needs(install):
     loaded = imported_by(site, "replay", "--state", "dead", "--dry-run")
     assert "sqlalchemy" in loaded
     assert not loaded & {"hookkeeper.dashboard", "gunicorn", "aiohttp", "apprise", "rq"}
+
+
+def test_a_replay_names_a_broken_handler_module_and_leaves_nothing_queued(install):
+    site = install(handlers="import missing_library")
+    with Sandbox(database_url=site.settings.database_url) as sandbox:
+        sandbox.send("stripe", stripe_event("invoice.paid", {"id": "in_1"}, id="evt_1"))
+
+    result = site.run("replay", "evt_1")
+
+    assert result.returncode == 2
+    assert "No module named 'missing_library'" in result.stderr
+    assert site.query("SELECT id FROM bulk_runs WHERE started_at IS NOT NULL") == []
 
 
 def test_every_command_module_is_offered():

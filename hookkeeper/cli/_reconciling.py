@@ -11,7 +11,7 @@ from hookkeeper import clock
 from hookkeeper.cli._progress import progress
 from hookkeeper.cli._shared import actor, confirm
 from hookkeeper.jobs import stand_in, tasks
-from hookkeeper.processing.registry import Registry
+from hookkeeper.jobs.preflight import load_here
 from hookkeeper.providers.apis import ApiError
 from hookkeeper.reconcile import backfill, events, requests
 from hookkeeper.reconcile.days import counted
@@ -30,7 +30,7 @@ def confirm_history(source: Source, since: float, until: float | None) -> None:
     try:
         with api_of(source) as api:
             api.client.patience = patience(time.sleep)
-            plan = Plan(source, api, Registry.load(current_settings()), since, until)
+            plan = Plan(source, api, load_here(current_settings()), since, until)
             missed, steps = events.handlers_before_origin(plan)
     except ApiError as error:
         click.echo(

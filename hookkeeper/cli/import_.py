@@ -12,7 +12,7 @@ def command(source_name: str, types: tuple[str, ...]) -> None:
     import time
 
     from hookkeeper.cli._progress import progress
-    from hookkeeper.processing.registry import Registry
+    from hookkeeper.jobs.preflight import load_here
     from hookkeeper.providers.apis import ApiError
     from hookkeeper.reconcile import history
     from hookkeeper.reconcile.task import patience
@@ -22,7 +22,7 @@ def command(source_name: str, types: tuple[str, ...]) -> None:
 
     with opened_app() as app:
         source = source_named(app.config["SETTINGS"], source_name)
-        registry, failed = Registry.load(app.config["SETTINGS"]), False
+        registry, failed = load_here(app.config["SETTINGS"]), False
         with api_of(source) as api:
             api.client.patience = patience(time.sleep)
             chosen = history.types_to_load(source, api, types)

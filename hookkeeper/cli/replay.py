@@ -11,6 +11,7 @@ from hookkeeper.errors import UserError
 if TYPE_CHECKING:
     from flask import Flask
 
+    from hookkeeper.processing.registry import Registry
     from hookkeeper.store.tables.desk import BulkRun
 
 
@@ -67,9 +68,10 @@ def command(
         # Naming events is as good as a yes, unless their steps would be repeated.
         if not yes and (again or not event_ids):
             confirm("Replay them?", otherwise="Nothing was replayed.")
+        handlers = _handlers_if_alone(app)  # If they are broken, nothing must be left queued.
         run = bulk.start(run.id, actor(), skip_superseded=skip_superseded)
         try:
-            _follow(app, run)
+            _follow(app, run, handlers)
         except KeyboardInterrupt:
             run = bulk.cancel(run.id, actor())
             click.echo(f"Cancelled after {run.acted:,} of {run.chosen:,}.", err=True)
@@ -93,25 +95,28 @@ def _describe(run: "BulkRun", skip_superseded: bool) -> None:
         click.echo(f"  Not replayed: {listed('left_out')}")
 
 
-def _follow(app: "Flask", run: "BulkRun") -> None:
-    from functools import cache
-
+def _handlers_if_alone(app: "Flask") -> "Registry | None":
     from hookkeeper import clock
-    from hookkeeper.jobs.drain import drain
-    from hookkeeper.processing.registry import Registry
-    from hookkeeper.store import bulk, processes
+    from hookkeeper.jobs.preflight import load_here
+    from hookkeeper.store import processes
 
-    @cache
-    def registry() -> Registry:
-        click.echo("No worker is running, so this command does the work that is due.")
-        return Registry.load(app.config["SETTINGS"])
+    if any(process.role == "worker" for process in processes.alive(clock.now())):
+        return None
+    handlers = load_here(app.config["SETTINGS"])
+    click.echo("No worker is running, so this command does the work that is due.")
+    return handlers
+
+
+def _follow(app: "Flask", run: "BulkRun", handlers: "Registry | None") -> None:
+    from hookkeeper.jobs.drain import drain
+    from hookkeeper.store import bulk
 
     with progress() as show:
         while bulk.find(run.id) and run.finished_at is None:
             if error := bulk.failure(run):
                 raise UserError(f"The replay stopped after {run.acted:,}: {error}")
-            if not any(process.role == "worker" for process in processes.alive(clock.now())):
-                drain(app, registry())
+            if handlers := handlers or _handlers_if_alone(app):
+                drain(app, handlers)
             show("Replaying", (run.acted + run.skipped) / (run.chosen or 1))
             time.sleep(0.1)
 

@@ -41,11 +41,11 @@ def resume(name: str) -> None:
 
 
 def _set_paused(name: str, paused: bool) -> str:
+    from hookkeeper.jobs.preflight import load_here
     from hookkeeper.operations import lanes
-    from hookkeeper.processing.registry import Registry
 
     with opened_app() as app:
         known = {lane.name for lane in lanes.overview(app.config["SETTINGS"])}
         if name not in {*known, "*", *app.config["SETTINGS"].destinations}:
-            known |= Registry.load(app.config["SETTINGS"]).handlers.keys()
+            known |= load_here(app.config["SETTINGS"]).handlers.keys()
         return lanes.set_paused(name, paused, actor(), known)

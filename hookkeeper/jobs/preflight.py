@@ -47,6 +47,16 @@ def check_in_a_child(settings: Settings, *, handlers: bool) -> Checked:
     return result
 
 
+def load_here(settings: Settings) -> Registry:
+    """For a command that needs the handlers itself."""
+    try:
+        return Registry.load(settings)
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(_unloadable(error, settings)) from None
+
+
 def _check(settings: Settings, handlers: bool, answer: Connection) -> None:
     try:
         if settings.alerts.urls():
@@ -57,7 +67,7 @@ def _check(settings: Settings, handlers: bool, answer: Connection) -> None:
     except UserError as error:
         answer.send(str(error))
     except BaseException as error:
-        answer.send(f"handlers: they could not be loaded. {_explain(error, settings)}")
+        answer.send(_unloadable(error, settings))
 
 
 def _load(settings: Settings) -> Checked:
@@ -65,6 +75,10 @@ def _load(settings: Settings) -> Checked:
     timeouts = [handler.timeout or 0 for handler in Registry.load(settings).handlers.values()]
     code = CheckedCode.of(sys.modules.keys() - before, settings.handlers)
     return Checked(code, max(timeouts, default=0))
+
+
+def _unloadable(error: BaseException, settings: Settings) -> str:
+    return f"handlers: they could not be loaded. {_explain(error, settings)}"
 
 
 def _explain(error: BaseException, settings: Settings) -> str:
