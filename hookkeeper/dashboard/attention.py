@@ -1,6 +1,5 @@
 """What needs a person now."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ from hookkeeper.alerts import work
 from hookkeeper.dashboard.wording import plural
 from hookkeeper.operations import triage
 from hookkeeper.settings import Settings
-from hookkeeper.store import alerts, browsing, diffs, vitals
+from hookkeeper.store import alerts, browsing, groups
+from hookkeeper.store.groups import Choice
 from hookkeeper.store.states import DEAD, HELD, RETRYING
 
 _GROUPS_SHOWN = 6
@@ -49,8 +49,8 @@ def concerns(settings: Settings, now: float) -> Iterator[Concern]:
 
 
 def _failures() -> Iterator[Concern]:
-    groups = [group for group in triage.groups() if group.cause.state == "open"]
-    for group in groups[:_GROUPS_SHOWN]:
+    opened = [group for group in triage.groups() if group.cause.state == "open"]
+    for group in opened[:_GROUPS_SHOWN]:
         cause = group.cause
         counts = (f"{group.states[s]:,} {s}" for s in (DEAD, RETRYING) if group.states[s])
         yield Concern(
@@ -61,18 +61,16 @@ def _failures() -> Iterator[Concern]:
             url_for("dead_letters.show", cause_id=cause.id),
             group.owner,
         )
-    if rest := groups[_GROUPS_SHOWN:]:
+    if rest := opened[_GROUPS_SHOWN:]:
         title = plural(len(rest), "more open failure group")
         detail = plural(sum(group.count for group in rest), "event")
         yield Concern("Failing", "bad", title, detail, url_for("dead_letters.index"), "Various")
 
 
 def _of_sources(settings: Settings) -> Iterator[Concern]:
-    held: Counter[str] = Counter()
-    for group, count in vitals.groups().items():
-        held[group.source] += count * (group.state == HELD)
+    held, differences = groups.counts(Choice(state=[HELD]), "source"), browsing.open_diffs()
     for name, source in settings.sources.items():
-        if count := diffs.count(diffs.open_of(name)):
+        if count := differences.get(name):
             title = f"{plural(count, 'open difference')} from {name}"
             detail = "Reconciliation found that the provider's data and ours disagree."
             yield Concern("Differs", "warn", title, detail, "/reconciliation", source.owner)

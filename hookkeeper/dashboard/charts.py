@@ -45,6 +45,13 @@ def chart(
     return Chart(title, tone, summary, say(top) if any(values) else "", starts, bars)
 
 
+def outline(values: Sequence[int], height: int = 24) -> str:
+    """Return an SVG path of bars 4 apart. A period with none has no bar."""
+    top = max(values)
+    tall = ((n, max(height * value / top, 3)) for n, value in enumerate(values) if value)
+    return "".join(f"M{4 * n} {height}v-{size:.1f}h3V{height}z" for n, size in tall)
+
+
 def _round_above(value: float) -> float:
     unit: float = 10 ** math.floor(math.log10(value or 1))
     return next(step * unit for step in (1, 2, 3, 4, 5, 6, 8, 10, 20) if step * unit >= value)

@@ -53,7 +53,7 @@ def of_event(row: EventRow, *, lifted: bool = False) -> EventContents:
     # A handler can quote the event's record as well as its payload.
     record = browsing.record(source=row.source, type=row.object_type, object_id=row.object_id)
     if record and record.event_pk != row.id and not (lifted or large):
-        _state(record, veil)
+        veil.learn(_state(record, veil))
     start = (body or b"")[: tree.MAX_TEXT].decode(errors="replace")
     raw = clean(start, tree.MAX_TEXT) if lifted else None
     return EventContents(veil, data, is_cut or large, headers, body is None, readable, raw, record)
@@ -63,7 +63,10 @@ def of_record(record: Record, *, lifted: bool = False, whole: bool = False) -> C
     """Even `whole` cuts a large one."""
     veil = Veil(lifted=lifted)
     state = _state(record, veil)
-    data, is_cut = (state, False) if whole and not veil.blind else tree.shortened(state)
+    if whole and not veil.blind:
+        return Contents(veil, veil.data(state), is_cut=False)
+    veil.learn(state)
+    data, is_cut = tree.shortened(state)
     return Contents(veil, veil.data(data), is_cut or veil.blind)
 
 
@@ -74,11 +77,10 @@ def _payload(stored: Stored, veil: Veil) -> tuple[Any, bool]:
         with suppress(ValueError):
             return tree.start_of(body), True
         return None, False
-    event = payloads.readable(stored)
-    if not veil.lifted:
-        veil.learn(event.payload if event else content_of(stored))
-    if event is None:
+    if (event := payloads.readable(stored)) is None:
+        veil.learn(content_of(stored))
         return None, False
+    veil.learn(event.payload)
     with suppress(ValueError):  # A form, say, which its provider has decoded.
         return tree.exact(body), True
     return event.payload, True
@@ -89,5 +91,4 @@ def _state(record: Record, veil: Veil) -> Any:
     if len(data) > LARGE_BYTES:
         veil.blind = True
         return tree.start_of(data[:_START_BYTES])
-    veil.learn(state := tree.exact(data))
-    return state
+    return tree.exact(data)

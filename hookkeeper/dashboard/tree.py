@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import msgspec
 from pydantic_core import from_json
 
 from hookkeeper.providers.decoding import without_lone_surrogates
 from hookkeeper.text import clean
 
-MAX_VALUES = 2000
+MAX_VALUES = 1500
 MAX_DEPTH = 24
 MAX_TEXT = 5000
 MAX_TOTAL_TEXT = 200_000
@@ -22,6 +23,8 @@ _MORE = "…"
 
 @dataclass(slots=True)
 class Number:
+    """One with a fraction or an exponent, which a float would change."""
+
     text: str
 
     def __str__(self) -> str:
@@ -30,16 +33,18 @@ class Number:
 
 def exact(body: bytes) -> Any:
     """Raise ValueError if it is not JSON."""
-    return json.loads(body, parse_int=Number, parse_float=Number)
+    return msgspec.json.Decoder(float_hook=Number).decode(_repaired(body))
 
 
 def start_of(first_bytes: bytes) -> Any:
     """Read JSON that was cut off. Raise ValueError if it is something else."""
-    text = without_lone_surrogates(first_bytes.removeprefix(codecs.BOM_UTF8)).decode(
-        errors="ignore"
-    )
+    text = _repaired(first_bytes).decode(errors="ignore")
     # A number at the end may have lost digits.
     return from_json(text.rstrip("0123456789.-+eE"), allow_partial="trailing-strings")
+
+
+def _repaired(body: bytes) -> bytes:
+    return without_lone_surrogates(body.removeprefix(codecs.BOM_UTF8))
 
 
 def shortened(value: Any) -> tuple[Any, bool]:

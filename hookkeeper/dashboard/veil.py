@@ -26,13 +26,17 @@ class Veil(Masker):
         super().__init__(current_settings().dashboard.mask)
         self.lifted = lifted
 
+    def learn(self, payload: Any) -> None:
+        if not self.lifted:
+            super().learn(payload)
+
     def text(self, text: str) -> str:
         return text if self.lifted else super().text(text)
 
     def label(self, text: str) -> str:
         return text if self.lifted else super().label(text)
 
-    def data(self, value: Any, path: tuple[str, ...] = ()) -> Any:
+    def data(self, value: Any, path: Sequence[str] = ()) -> Any:
         return value if self.lifted else super().data(value, path)
 
     def reason(self, row: EventRow) -> str | None:

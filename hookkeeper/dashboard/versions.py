@@ -12,7 +12,8 @@ from hookkeeper.operations.event_filter import LOOK_AT
 from hookkeeper.processing.records import state_of
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.browsing import Slice
-from hookkeeper.store.event_lists import START, EventRow
+from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.event_order import START
 from hookkeeper.store.states import HELD
 from hookkeeper.store.tables.records import Record
 

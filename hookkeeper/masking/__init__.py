@@ -1,9 +1,10 @@
 """Hides personal data and secrets in what is shown, exported or sent as an alert."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any
 
-from hookkeeper.masking.fields import Path, is_personal, path_to, snake_case
+from hookkeeper.masking.fields import Field, snake_case
 from hookkeeper.masking.forms import EMAIL, MASK, PROVIDERS_ID, mask_by_form
 from hookkeeper.masking.known import KnownValues
 
@@ -33,7 +34,7 @@ class Masker:
     def __init__(self, extra: Sequence[str] = ()) -> None:
         self.blind = False
         """Set it if a payload was too large to learn from. Any free text may then hold a name."""
-        self._extra, self._known = tuple(extra), KnownValues()
+        self._extra, self._known, self._root = extra, KnownValues(), Field(tuple(extra))
 
     def learn(self, payload: Any) -> None:
         """From now on, hide its personal values in free text too."""
@@ -48,35 +49,33 @@ class Masker:
         """Mask text that is worth showing even when blind, such as an id."""
         return self._known.mask(mask_by_form(text))
 
-    def data(self, value: Any, path: Path = ()) -> Any:
+    def data(self, value: Any, path: Sequence[str] = ()) -> Any:
         """Return a masked copy of decoded JSON that was found at a path."""
         self.learn(value)
-        hidden = any(is_personal(path[: end + 1], self._extra) for end in range(len(path)))
-        return self._masked(value, path, hidden=hidden)
+        return self._masked(value, reduce(Field.__getitem__, path, self._root))
 
-    def _masked(self, value: Any, path: Path, *, hidden: bool) -> Any:
+    def _masked(self, value: Any, field: Field) -> Any:
         if isinstance(value, dict):
             copy = {}
             for position, (key, item) in enumerate(value.items()):
-                inner = path_to(value, path, key)
-                shown = f"{EMAIL.sub(MASK, key)} ({position + 1})" if EMAIL.search(key) else key
-                inside = hidden or is_personal(inner, self._extra)
-                copy[shown] = self._masked(item, inner, hidden=inside)
+                is_email = ("@" in key or "%40" in key) and EMAIL.search(key)
+                shown = f"{EMAIL.sub(MASK, key)} ({position + 1})" if is_email else key
+                copy[shown] = self._masked(item, field.within(value, key))
             return copy
         if isinstance(value, list):
-            return [self._masked(item, path, hidden=hidden) for item in value]
+            return [self._masked(item, field) for item in value]
         if value is None or value == "" or isinstance(value, bool):
             return value
-        if hidden:
+        if field.is_hidden:
             return f"{value[0]}{MASK}@{MASK}" if EMAIL.fullmatch(str(value)) else MASK
         if not isinstance(value, str):
             return value
-        return mask_by_form(value) if path and path[-1] in LABELS else self.text(value)
+        return mask_by_form(value) if field.key in LABELS else self.text(value)
 
 
 def mask_field(path: str, value: Any, extra: Sequence[str] = ()) -> Any:
     """Mask one value that was found at a dotted path, as in a diff."""
-    return Masker(extra).data(value, tuple(key for key in path.split(".") if not key.isdigit()))
+    return Masker(extra).data(value, [key for key in path.split(".") if not key.isdigit()])
 
 
 def mask_text(text: str, known: Iterable[str] = ()) -> str:
@@ -92,27 +91,26 @@ def personal_values(payload: Any, extra: Sequence[str] = ()) -> set[str]:
     Emails are left out, since they are masked by their form.
     """
     found: set[str] = set()
-    patterns = tuple(extra)
-    queue: list[tuple[Any, Path, bool]] = [(payload, (), False)]
-    for value, path, hidden in queue:
-        if type(value) is dict:
-            for key, item in value.items():
-                inner = path_to(value, path, key)
-                inside = hidden or is_personal(inner, patterns)
-                if item and (inside or type(item) in (dict, list)):
-                    queue.append((item, inner, inside))
-        elif type(value) is list:
-            queue += [
-                (item, path, hidden) for item in value if hidden or type(item) in (dict, list)
-            ]
-        elif hidden and type(value) is str:
-            found.add(value.strip())
-            if snake_case(path[-1]).endswith("name"):
-                found.update(value.split())
-        elif hidden and len(str(value)) >= 7:  # A shorter number could be an amount or a year.
-            found.add(str(value))
+    _collect(payload, Field(tuple(extra)), found)
     return {
         text
         for text in found
         if (3 if text.isascii() else 2) <= len(text) <= 200 and not EMAIL.fullmatch(text)
     }
+
+
+def _collect(value: Any, field: Field, found: set[str]) -> None:
+    if type(value) is dict:
+        for key, item in value.items():
+            inner = field.within(value, key)
+            if item and (inner.is_hidden or type(item) is dict or type(item) is list):
+                _collect(item, inner, found)
+    elif type(value) is list:
+        for item in value:
+            _collect(item, field, found)
+    elif field.is_hidden and type(value) is str:
+        found.add(value.strip())
+        if snake_case(field.key).endswith("name"):
+            found.update(value.split())
+    elif field.is_hidden and len(str(value)) >= 7:  # A shorter number could be an amount or a year.
+        found.add(str(value))

@@ -41,16 +41,28 @@ _DESCRIBED_INSIDE = _ANSWERS | {"name", "number"}
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 
 
-def path_to(parent: dict[str, Any], path: Path, key: str) -> Path:
-    """Stripe's objects and a form's fields say what they are inside, not in the key above."""
-    if key not in _DESCRIBED_INSIDE:
-        return (*path, key)
-    if key in _ANSWERS and isinstance(label := parent.get("key") or parent.get("name"), str):
-        return (*path, key, f"({label[-80:]})")
-    kind = parent.get("object")
-    if key in ("name", "number") and isinstance(kind, str):
-        return (*path, f"({kind})", key)
-    return (*path, key)
+class Field(dict[Path | str, "Field"]):
+    """A place in a payload, and those below it by key. The items of a list share one."""
+
+    def __init__(self, extra: Path, path: Path = (), *, is_hidden: bool = False) -> None:
+        self._extra, self._path, self.is_hidden = extra, path, is_hidden
+        self.key = path[-1] if path else ""
+
+    def __missing__(self, keys: Path | str) -> "Field":
+        path = (*self._path, keys) if isinstance(keys, str) else self._path + keys
+        is_hidden = self.is_hidden or is_personal(path, self._extra)
+        self[keys] = field = Field(self._extra, path, is_hidden=is_hidden)
+        return field
+
+    def within(self, parent: dict[str, Any], key: str) -> "Field":
+        """Stripe's objects and a form's fields say what they are inside, not in the key above."""
+        if key not in _DESCRIBED_INSIDE:
+            return self[key]
+        if key in _ANSWERS and isinstance(label := parent.get("key") or parent.get("name"), str):
+            return self[key, f"({label[-80:]})"]
+        if key not in _ANSWERS and isinstance(kind := parent.get("object"), str):
+            return self[f"({kind})", key]
+        return self[key]
 
 
 @lru_cache(maxsize=8192)

@@ -13,9 +13,10 @@ from hookkeeper import times
 from hookkeeper.errors import UserError
 from hookkeeper.operations import payloads, search
 from hookkeeper.operations.search import FieldSearch, Lookup
-from hookkeeper.store import browsing, causes, event_lists, vitals
-from hookkeeper.store.counters import Group
-from hookkeeper.store.event_lists import START, EventRow, Position
+from hookkeeper.store import browsing, causes, event_lists, event_order, groups
+from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.event_order import START, Position
+from hookkeeper.store.groups import Choice
 from hookkeeper.store.states import EVENT_STATES
 from hookkeeper.text import clean
 
@@ -117,8 +118,11 @@ class EventFilter:
             rows = event_lists.rows(position.id for position in trail).values()
             found = Counter(row.state for row in rows if every_state._admits(row))
             return {state: Count(found[state]) for state in EVENT_STATES}
-        groups = [group for group in self._all_groups if every_state._covers(group)]
-        return {s: self._count([g for g in groups if g.state == s]) for s in EVENT_STATES}
+        if self.since is None and self.until is None:
+            found = groups.counts(every_state._choice, "state")
+            return {state: Count(found[state]) for state in EVENT_STATES}
+        found = event_order.counts(every_state._choice, self.since or 0, self._end, COUNT_UP_TO + 1)
+        return {s: Count(min(found[s], COUNT_UP_TO), found[s] <= COUNT_UP_TO) for s in EVENT_STATES}
 
     def describe(self, zone: tzinfo) -> str:
         """In words that hold no personal data."""
@@ -136,18 +140,20 @@ class EventFilter:
         return f"Events {', '.join(filter(None, parts))}" if any(parts) else "All events"
 
     @cached_property
-    def _all_groups(self) -> dict[Group, int]:
-        return vitals.groups()
+    def _choice(self) -> Choice:
+        types = [self.type]
+        if "*" in self.type:
+            types += (t for t in groups.counts(Choice(), "type") if fnmatchcase(t, self.type))
+        return Choice(
+            self.states or None,
+            [self.source] if self.source else None,
+            types if self.type else None,
+            [self.cause] if self.cause else None,
+        )
 
     @property
     def _end(self) -> Position:
         return START if self.until is None else Position(self.until, 0)
-
-    def _count(self, groups: list[Group]) -> Count:
-        if self.since is None and self.until is None:
-            return Count(sum(self._all_groups[group] for group in groups))
-        number = event_lists.count_in(groups, self.since or 0, self._end, COUNT_UP_TO + 1)
-        return Count(min(number, COUNT_UP_TO), number <= COUNT_UP_TO)
 
     def _examined(self, before: Position, size: int) -> Iterator[tuple[Position, EventRow, bool]]:
         """Yield each candidate, and whether it matches."""
@@ -174,29 +180,18 @@ class EventFilter:
             return [Position(0, pk) for pk in self.search.newest(before.id, limit)]
         since, before = self.since or 0, min(before, self._end)
         if self.by_failure:
-            return event_lists.failed(since, self._end.at, before, limit)
-        if not (self.states or self.source or self.type or self.cause):
-            return event_lists.newest(since, before, limit)
-        groups = list(filter(self._covers, self._all_groups))
-        return event_lists.newest_in(groups, since, before, limit)
-
-    def _covers(self, group: Group) -> bool:
-        return (
-            (not self.states or group.state in self.states)
-            and self.source in ("", group.source)
-            and self.cause in ("", group.cause)
-            and (self.type in ("", group.type) or fnmatchcase(group.type, self.type))
-        )
+            return event_order.failed(since, self._end.at, before, limit)
+        return event_order.newest(self._choice, since, before, limit)
 
     def _admits(self, row: EventRow) -> bool:
         since = self.since or 0
         if not self.by_failure:
             in_period = since <= row.received_at < self._end.at
         elif isinstance(self.search, Lookup) or self.pks is not None:
-            in_period = event_lists.failed_between(row.id, since, self._end.at)
+            in_period = event_order.failed_between(row.id, since, self._end.at)
         else:
             in_period = True
-        return in_period and self._covers(row.group)
+        return in_period and self._choice.covers(row.group)
 
 
 def _message_of(cause_id: str) -> str:

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain
 from typing import Any
 
 from hookkeeper.errors import UserError
 from hookkeeper.masking import EMAIL, LABELS, MASK, PROVIDERS_ID, mask_text
 from hookkeeper.operations import payloads
 from hookkeeper.store import event_lists, terms
-from hookkeeper.store.event_lists import START
+from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.event_order import START
 from hookkeeper.store.events import Stored
 from hookkeeper.text import as_key
 
@@ -45,6 +46,8 @@ class Lookup:
     values: list[str]
     related: set[str] = field(default_factory=set)
     """The ids of the customers, and of their payments, that the emails among them lead to."""
+    traced: dict[frozenset[str], list[int]] = field(default_factory=dict)
+    """Every match of the values that following the emails has already searched for."""
 
     @property
     def is_email(self) -> bool:
@@ -79,8 +82,9 @@ class Lookup:
         return event_lists.named([as_key(value) for value in self.values])
 
     def _fetch(self, before: int, limit: int) -> list[int]:
-        found = terms.mentions({*self.values, *self.related}, before, limit)
-        return sorted({*found, *(pk for pk in self._named if pk < before)}, reverse=True)[:limit]
+        untraced = {*self.values, *self.related}.difference(*self.traced)
+        found = chain(terms.mentions(untraced, before, limit), self._named, *self.traced.values())
+        return sorted({pk for pk in found if pk < before}, reverse=True)[:limit]
 
 
 @dataclass(frozen=True)
@@ -95,19 +99,22 @@ class FieldSearch:
         return f"{'.'.join(self.path)}:{self.value if self.path[-1] in LABELS else MASK}"
 
     def matches(self, item: Stored) -> bool:
-        event = payloads.readable(item) if self._might_be_in(item.body or b"") else None
+        follows = self._follows_its_key(item.body or b"")
+        if follows is False or (follows and len(self.path) == 1):
+            return follows
+        event = payloads.readable(item)
         return event is not None and any(map(self._equals, self._candidates(event.payload)))
 
-    def _might_be_in(self, body: bytes) -> bool:
-        """Rule most payloads out unparsed, by the values that follow the path's last key."""
+    def _follows_its_key(self, body: bytes) -> bool | None:
+        """Settle most payloads unparsed. Return None where the bytes alone cannot tell."""
         key = self.path[-1]
         if not (body.startswith(b"{") and key.isascii()) or key.isdecimal():
-            return True
+            return None
         following = re.findall(b'"%s"%s' % (re.escape(key).encode(), _JSON_VALUE), body)
         try:
             return any(self._equals(json.loads(text)) for text in set(following))
         except ValueError:  # A list, say.
-            return True
+            return None
 
     def _equals(self, value: Any) -> bool:
         if type(value) is float and re.fullmatch(r"-?\d+(\.\d+)?", self.value):
@@ -138,7 +145,8 @@ def understand(typed: str) -> Lookup | FieldSearch | None:
     words = (word for p in pieces for word in (map(_bare, p.split()) if p in apart else [p]))
     values = list(dict.fromkeys(filter(None, words))) or [text]
     _refuse_too_many(values)
-    return Lookup(values, _related_to({v.casefold() for v in values if EMAIL.fullmatch(v)}))
+    emails = {value.casefold() for value in values if EMAIL.fullmatch(value)}
+    return _following(values, emails) if emails else Lookup(values)
 
 
 def _refuse_too_many(values: list[str]) -> None:
@@ -146,15 +154,17 @@ def _refuse_too_many(values: list[str]) -> None:
         raise UserError(f"Search for up to {MAX_VALUES} values at a time, not {len(values):,}.")
 
 
-def _related_to(emails: set[str]) -> set[str]:
+def _following(values: list[str], emails: set[str]) -> Lookup:
     """Follow an email only where it is the customer's own, not, say, the merchant's."""
     related: set[str] = set()
-    if not emails:
-        return related
-    limit = _FOLLOWED + 2 * len(emails)
-    newest = sorted(
-        event_lists.rows(terms.mentions(emails, START.id, limit)).values(), reverse=True
-    )
+    traced, limit = {}, _FOLLOWED + 2 * len(emails)
+
+    def mentioning(wanted: set[str]) -> list[EventRow]:
+        if len(found := terms.mentions(wanted, START.id, limit)) < limit:
+            traced[frozenset(wanted)] = found
+        return sorted(event_lists.rows(found).values(), reverse=True)
+
+    newest = mentioning({value for value in values if value.casefold() in emails})
     followed = payloads.affordable(row for row in newest if not payloads.is_large(row))
     for event in payloads.read([row.id for row in followed]):
         data = event.object
@@ -164,9 +174,9 @@ def _related_to(emails: set[str]) -> set[str]:
             related.update(str(link) for link in links if type(link) in (str, int))
             related.add(event.snapshot.id)
     # A refund or a dispute names only its payment, so the customer's payments count too.
-    theirs = event_lists.rows(terms.mentions(related, START.id, limit)).values()
+    theirs = mentioning(related)
     payments = (row.object_id for row in theirs if row.object_id and row.amount is not None)
-    return related | set(islice(payments, limit))
+    return Lookup(values, related | set(payments), traced)
 
 
 def _bare(value: str) -> str:

@@ -7,10 +7,11 @@ from hookkeeper.operations import payloads
 from hookkeeper.processing.ordering import Order
 from hookkeeper.processing.records import state_of
 from hookkeeper.settings import current_settings
-from hookkeeper.store import event_lists, records, terms
+from hookkeeper.store import browsing, event_lists, records, terms
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.records import RecordKey
-from hookkeeper.store.tables.records import Record
+
+_GLANCE_BYTES = 100_000
 
 
 def order_of(source: str) -> Order:
@@ -36,12 +37,13 @@ def among(rows: Sequence[EventRow]) -> set[int]:
     return found
 
 
-def at_a_glance(row: EventRow, record: Record | None) -> bool:
-    """Like `among`, but a large event is judged by its time, without reading its payload."""
-    if not payloads.is_large(row):
+def at_a_glance(row: EventRow) -> bool:
+    """Like `among`, but a heavy event is judged by its time alone, which can miss a tie."""
+    if row.size <= _GLANCE_BYTES:
         return bool(among([row]))
-    has_newer_state = record and (record.at or 0) > (row.created_at or row.received_at)
-    return bool(has_newer_state or _reversed(_keys([row])))
+    record = browsing.record(source=row.source, type=row.object_type, object_id=row.object_id)
+    newest = record and (record.event_at if record.fetched_at else record.at)
+    return (newest or 0) > (row.created_at or row.received_at) or bool(_reversed(_keys([row])))
 
 
 def _keys(rows: Sequence[EventRow]) -> dict[int, RecordKey]:

@@ -1,6 +1,6 @@
 """Failure groups: who owns each, what is known about it, and trying a fix."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -10,9 +10,9 @@ from hookkeeper.operations import bulk, superseded
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.events import act
 from hookkeeper.settings import current_settings
-from hookkeeper.store import audit, browsing, causes, vitals
-from hookkeeper.store.counters import Group
+from hookkeeper.store import audit, browsing, causes
 from hookkeeper.store.database import take_turns, transaction
+from hookkeeper.store.groups import Choice, counts
 from hookkeeper.store.states import DEAD, RETRYING
 from hookkeeper.store.tables.desk import BulkRun, Cause
 from hookkeeper.text import clean
@@ -42,20 +42,23 @@ class FailureGroup:
 
 def groups(also: Iterable[str] = ()) -> list[FailureGroup]:
     """Return the groups that have failing events and those named, the most urgent first."""
-    counts: defaultdict[str, list[tuple[Group, int]]] = defaultdict(list, {id: [] for id in also})
-    for group, count in vitals.groups().items():
-        if group.state in FAILING:
-            counts[group.cause].append((group, count))
-    found = [FailureGroup(cause) for cause in causes.named(counts).values()]
-    for item in found:
-        for group, count in counts[item.cause.id]:
-            item.states[group.state] += count
-            item.sources[group.source] += count
+    found = _groups(Choice(state=FAILING), also)
     return sorted(found, key=lambda g: (list(STATES).index(g.cause.state), -g.count, g.cause.id))
 
 
 def find(cause_id: str) -> FailureGroup | None:
-    return next((group for group in groups([cause_id]) if group.cause.id == cause_id), None)
+    return next(iter(_groups(Choice(state=FAILING, cause=[cause_id]), [cause_id])), None)
+
+
+def _groups(choice: Choice, also: Iterable[str]) -> Iterable[FailureGroup]:
+    failing = counts(choice, "cause", "state", "source")
+    named = causes.named([*also, *(id for id, _, _ in failing)])
+    found = {id: FailureGroup(cause) for id, cause in named.items()}
+    for (id, state, source), count in failing.items():
+        if id in found:
+            found[id].states[state] += count
+            found[id].sources[source] += count
+    return found.values()
 
 
 def events_of(cause_id: str) -> EventFilter:
@@ -91,8 +94,8 @@ def add_note(cause_id: str, text: str, actor: str) -> None:
 def try_one(cause_id: str, actor: str, audit_mark: int | None = None) -> BulkRun:
     """Replay one event that nothing has superseded, and return the preview of the rest."""
     rows = events_of(cause_id).page(200).rows
-    overtaken = superseded.among(rows)
-    if not (trial := next((row for row in reversed(rows) if row.id not in overtaken), None)):
+    likely = (row for row in reversed(rows) if not superseded.at_a_glance(row))
+    if not (trial := next((row for row in likely if not superseded.among([row])), None)):
         why = "Newer events have superseded its latest ones" if rows else "Nothing in it is failing"
         raise UserError(f"No event of this group was tried. {why}.")
     with transaction():

@@ -13,7 +13,7 @@ from hookkeeper.store.tables.desk import AuditEntry
 from hookkeeper.store.tables.events import Duplicate
 from hookkeeper.store.tables.steps import Attempt, Step
 
-SHOWN = 200
+SHOWN = 100
 """Of attempts, and of audit entries: the newest."""
 
 
@@ -24,6 +24,10 @@ class History(NamedTuple):
     attempts: Sequence[Attempt]
     duplicates: Duplicate | None
     audit: Sequence[AuditEntry]
+
+    @property
+    def is_cut(self) -> bool:
+        return SHOWN in (len(self.attempts), len(self.audit))
 
 
 def of(event_pk: int) -> History:
@@ -43,7 +47,7 @@ def effects_of(event_pks: Iterable[int]) -> dict[int, list[EffectNote]]:
     found: defaultdict[int, dict[tuple[str, ...], EffectNote]] = defaultdict(dict)
     for pk, stored in sql.over(
         sql.ids(event_pks),
-        f"""SELECT event_pk, effects FROM attempts
+        f"""SELECT DISTINCT event_pk, effects FROM attempts
         WHERE event_pk {sql.among_given()} AND effects IS NOT NULL""",
     ):
         for note in effects.read_notes(stored):

@@ -7,11 +7,34 @@ from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.operations import event_filter, search
 from hookkeeper.operations.event_filter import Count, EventFilter
-from hookkeeper.store import event_lists, terms
+from hookkeeper.store import event_lists, event_order, terms
+from hookkeeper.store.groups import Choice
 from hookkeeper.testing import stripe_event
 
 
-def test_every_filter_pages_through_exactly_its_events_and_counts_them(shop):
+@pytest.fixture(params=["few groups", "many groups"])
+def either_way(request, monkeypatch):
+    if request.param == "many groups":
+        monkeypatch.setattr(event_order, "MANY_GROUPS", 1)
+        monkeypatch.setattr(event_order, "_NEAREST", 9)
+
+
+def test_an_events_neighbours_are_the_next_in_its_state_however_far_away(shop, either_way):
+    dead = []
+    for number in range(24):
+        pk = shop.send(f"evt_{number}", "invoice.paid" if number in (0, 1, 14) else "invoice.sent")
+        dead += [pk] * (number in (0, 1, 14))
+    shop.sandbox.drain()
+
+    with shop.app.app_context():
+        rows = sorted(event_lists.rows(dead).values())
+        places = [event_order.Position(row.received_at, row.id) for row in rows]
+        found = [event_order.neighbours(Choice(state=["dead"]), here) for here in places]
+
+    assert found == [(dead[1], None), (dead[2], dead[0]), (None, dead[1])]
+
+
+def test_every_filter_pages_through_exactly_its_events_and_counts_them(shop, either_way):
     chance, start = random.Random(1), clock.now()
     for number in range(60):
         shop.send(f"evt_{number}", chance.choice(["invoice.paid", "invoice.sent", "charge.failed"]))
@@ -120,7 +143,7 @@ def test_a_period_of_failure_finds_each_event_once_whatever_became_of_it(shop):
     assert len(shop.find(by="failure", to="1h")) == 3
 
 
-def test_a_count_that_would_take_a_scan_says_that_it_is_only_a_floor(shop, monkeypatch):
+def test_a_count_that_would_take_a_scan_says_that_it_is_only_a_floor(shop, monkeypatch, either_way):
     monkeypatch.setattr(event_filter, "COUNT_UP_TO", 2)
     shop.fail(4)
     with shop.app.app_context():

@@ -3,6 +3,7 @@
 import pytest
 
 from hookkeeper import PermanentError
+from hookkeeper.operations import payloads
 from hookkeeper.operations.payloads import LARGE_BYTES
 from hookkeeper.store import events
 from tests.support import access
@@ -71,3 +72,26 @@ def test_lists_of_heavy_events_come_in_shorter_pages_that_leave_nothing_out(
             items += page["items"]
             assert sum(bytes_loaded) <= LARGE_BYTES
         assert len(items) == 7
+
+
+def test_a_preview_of_heavy_events_is_counted_by_a_worker(small_shop, bytes_loaded):
+    for n in range(3):
+        small_shop.send(f"evt_{n}", created=n + 1, of={"id": "in_1"}, text="a" * LARGE_BYTES)
+    small_shop.sandbox.drain()
+    operator = access.api(small_shop.sandbox, "operator")
+    bytes_loaded.clear()
+
+    begun = operator.post("/api/v1/bulk", json={"action": "replay", "filter": {}}).json()
+
+    assert (begun["state"], bytes_loaded) == ("counting", [])
+    small_shop.sandbox.drain()
+    counted = operator.get("/api/v1/bulk/1").json()
+    assert (counted["state"], counted["total"], counted["superseded"]) == ("ready", 3, 2)
+
+
+def test_payloads_are_loaded_a_few_megabytes_at_a_time(small_shop, monkeypatch):
+    pks = [small_shop.send(f"evt_{n}", text="a" * 10_000) for n in range(5)]
+    monkeypatch.setattr(events, "BATCH_BYTES", 25_000)
+
+    with small_shop.app.app_context():
+        assert [len(batch) for batch in payloads.batches(pks)] == [2, 2, 1]

@@ -6,13 +6,14 @@ import re
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from hookkeeper import clock
+from hookkeeper import PermanentError, clock
 from hookkeeper.alerts import watch
+from hookkeeper.dashboard import forms
 from hookkeeper.processing.causes import MIXED
 from hookkeeper.store import browsing, forgetting, sql
 from hookkeeper.store.causes import GROUPS_PER_KIND
 from hookkeeper.store.database import transaction
-from hookkeeper.testing import Sandbox
+from hookkeeper.testing import Sandbox, stripe_event
 from tests.desk.shop import Shop, deliver
 from tests.support import access
 
@@ -342,3 +343,24 @@ def test_a_silent_source_and_a_stalled_queue_are_shown_with_their_owners(closing
     assert re.search(
         "Silent Nothing is arriving.*Secret 1 is in use", words(viewer.get("/sources"))
     )
+
+
+def test_many_sources_and_failure_groups_are_listed_and_each_can_be_reached(closing, monkeypatch):
+    monkeypatch.setattr(forms, "PAGE_SIZE", 2)
+    site = closing(Sandbox(sources={f"shop-{n}": {"provider": "stripe"} for n in range(9)}))
+
+    def refuse(event, ctx):
+        raise PermanentError("No.")
+
+    for name in ("shop-0", "shop-1", "shop-2"):
+        site.handler(name, "*", name=name)(refuse)
+        site.send(name, stripe_event("invoice.paid", {"id": "in_1"}))
+    site.drain()
+    viewer = access.signed_in(site, "viewer")
+
+    groups = viewer.get("/dead-letters")
+    more = viewer.get(*links(groups, r"/dead-letters\?skip"))
+    assert len({*links(groups, "/dead-letters/"), *links(more, "/dead-letters/")}) == 3
+    sources = links(viewer.get("/sources"), r"/sources\?")
+    assert len(sources) == 9
+    assert "Last delivery Invoice paid" in words(viewer.get(sources[2]))

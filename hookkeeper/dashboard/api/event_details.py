@@ -73,7 +73,7 @@ def read_event(id: int, query: Reveal) -> EventDetails:
     return EventDetails(
         **dict(Event.model_validate(row._replace(reason=veil.reason(row)))),
         duplicates=past.duplicates.count if past.duplicates else 0,
-        superseded=superseded.at_a_glance(row, held.record),
+        superseded=superseded.at_a_glance(row),
         steps=[EventStep.model_validate(step) for step in past.steps],
         attempts=[
             _veiled(Attempt.model_validate(attempt), veil, "error", "traceback", "reply")

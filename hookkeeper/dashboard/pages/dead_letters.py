@@ -18,21 +18,24 @@ from hookkeeper.store.states import DEAD
 
 blueprint = Blueprint("dead_letters", __name__, url_prefix="/dead-letters")
 
-_GROUPS_SHOWN = 100
-
 
 @blueprint.get("")
 @requires("viewer")
 def index() -> str:
     groups = triage.groups(also=[cause.id for cause in causes.latest(20)])
     failing = [group for group in groups if group.count]
+    skip = forms.whole_number(request.args.get("skip")) or 0
+    skip = skip if skip < len(failing) else 0
+    shown = failing[skip : skip + forms.PAGE_SIZE]
     page = EventFilter(states=[DEAD]).page(forms.PAGE_SIZE // 2, request.args.get("cursor"))
     return render_template(
         "dead_letters/index.html",
-        groups=failing[:_GROUPS_SHOWN],
-        all_groups=failing,
+        groups=shown,
+        total=len(failing),
+        skip=skip,
         cleared=[group for group in groups if not group.count],
-        trends=_trends(failing[:_GROUPS_SHOWN]),
+        trends=_trends(shown),
+        outline=charts.outline,
         listing=listing.of_page(page),
         mark=audit.mark(),
     )
@@ -104,9 +107,6 @@ def _group(cause_id: str) -> FailureGroup:
 
 
 def _trends(groups: Sequence[FailureGroup]) -> dict[str, list[int]]:
-    starts = trends.DAY.starts(clock.now())
-    values = {group.cause.id: dict.fromkeys(starts, 0) for group in groups}
-    for (metric, _, start), n in trends.tallies([f"cause:{id}" for id in values], starts).items():
-        if start in starts:
-            values[metric.removeprefix("cause:")][start] += n
-    return {id: list(by_start.values()) for id, by_start in values.items()}
+    metrics = {f"cause:{group.cause.id}": group.cause.id for group in groups}
+    found = trends.series(metrics, trends.DAY.starts(clock.now()))
+    return {id: found[metric] for metric, id in metrics.items()}

@@ -13,8 +13,10 @@ from hookkeeper.errors import UserError
 from hookkeeper.masking import mask_text
 from hookkeeper.operations import superseded
 from hookkeeper.operations.events import act
-from hookkeeper.store import audit, causes, event_lists, history, lanes
+from hookkeeper.store import audit, causes, event_lists, event_order, history, lanes
 from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.event_order import Position
+from hookkeeper.store.groups import Choice
 from hookkeeper.store.history import History
 from hookkeeper.store.states import DEAD, HELD, RETRYING, UNUSABLE
 from hookkeeper.store.tables.steps import Attempt
@@ -67,6 +69,7 @@ def _page(row: EventRow, *, revealed: bool) -> str:
     mark, held = audit.mark(), contents.of_event(row, lifted=revealed)
     past = history.of(row.id)
     effects = history.effects_of([row.id]).get(row.id, [])
+    alike = Choice(state=[row.state], cause=[row.cause])
     unplayable = held.erased or row.cause == UNUSABLE
     return render_template(
         "events/show.html",
@@ -81,9 +84,9 @@ def _page(row: EventRow, *, revealed: bool) -> str:
         doers=event_lists.rows(note.done_by for note in effects if note.done_by),
         cause=causes.named([row.cause]).get(row.cause),
         record=held.record,
-        superseded=row.state in (DEAD, RETRYING, HELD) and superseded.at_a_glance(row, held.record),
+        superseded=row.state in (DEAD, RETRYING, HELD) and superseded.at_a_glance(row),
         at_provider=provider_links.page_of(row.source, "event", row.event_id, row.account),
-        neighbours=event_lists.neighbours(row),
+        neighbours=event_order.neighbours(alike, Position(row.received_at, row.id)),
         actions=[a for a in listing.actions_for([row.state]) if not (unplayable and a == "replay")],
         mark=mark,
     )

@@ -16,7 +16,8 @@ from hookkeeper.money import as_decimal
 from hookkeeper.operations.event_filter import EventFilter, Page
 from hookkeeper.operations.search import Lookup
 from hookkeeper.settings import current_settings
-from hookkeeper.store import causes, event_lists, lanes, vitals
+from hookkeeper.store import causes, event_lists, groups, lanes, vitals
+from hookkeeper.store.groups import Choice
 from hookkeeper.store.states import EVENT_STATES
 
 blueprint = Blueprint("events", __name__)
@@ -27,10 +28,11 @@ _COLUMNS = "id source event_id type state received_at object_id amount currency 
 @blueprint.get("/events")
 @requires("viewer")
 def index() -> ResponseReturnValue:
-    groups = vitals.groups()
+    types = groups.counts(Choice(), "type")
+    sources = (source for _, source in groups.counts(Choice(), "state", "source"))
     choices = {
-        "sources": sorted({*current_settings().sources, *(group.source for group in groups)}),
-        "types": sorted({group.type for group in groups})[:500],
+        "sources": sorted({*current_settings().sources, *sources}),
+        "types": sorted(type for type, _ in types.most_common(500)),
         "zone": query_zone(request.args),
     }
     try:
@@ -47,7 +49,7 @@ def index() -> ResponseReturnValue:
         counts=counts,
         last_pk=last_pk,
         actions=listing.actions_for(events.states or present),
-        any_events=bool(groups),
+        any_events=bool(types),
         **_about_the_search(events, found=bool(page.rows)),
         **choices,
     )

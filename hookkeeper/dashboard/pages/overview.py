@@ -1,6 +1,5 @@
 """The first page: what needs a person, then how traffic has been."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from urllib.parse import urlencode
 
@@ -11,7 +10,7 @@ from hookkeeper.dashboard import attention, wording
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.charts import Chart, chart
 from hookkeeper.settings import current_settings
-from hookkeeper.store import counters, trends, vitals
+from hookkeeper.store import counters, trends
 from hookkeeper.store.counters import HOUR, MINUTE
 from hookkeeper.store.trends import Period
 
@@ -27,27 +26,23 @@ def index() -> str:
     settings, now = current_settings(), clock.now()
     period = request.args.get("period", "")
     if period not in _PERIODS:
-        spans = filter(None, map(vitals.delivery_span, settings.sources))
-        period = "day" if any(first < now - 2 * HOUR for first, _ in spans) else "hour"
+        period = "day" if (trends.first_hour("received") or now) < now - 2 * HOUR else "hour"
     starts, source = _PERIODS[period].starts(now), request.args.get("source", "")
-    totals: Counter[tuple[str, str]] = Counter()
-    bars: Counter[tuple[str, int]] = Counter()
-    for (metric, name, start), count in trends.tallies(_METRICS, starts).items():
-        totals[metric, name] += count
-        bars[metric, start] += count * (source in ("", name))
     return render_template(
         "overview.html",
         concerns=list(attention.concerns(settings, now)),
         counts=counters.by_state(),
         period=period,
-        charts=_charts(bars, starts, source),
-        totals=totals,
+        charts=_charts(starts, source),
+        totals=trends.by_source(_METRICS, starts),
     )
 
 
-def _charts(bars: Counter[tuple[str, int]], starts: range, source: str) -> list[Chart]:
+def _charts(starts: range, source: str) -> list[Chart]:
+    bars = trends.series(_METRICS, starts, source)
+
     def series(*metrics: str) -> list[int]:
-        return [sum(bars[metric, start] for metric in metrics) for start in starts]
+        return [sum(counts) for counts in zip(*(bars[metric] for metric in metrics), strict=True)]
 
     def opening(path: str, **query: str) -> Callable[[dict[str, str]], str]:
         query |= {"source": source} if source else {}

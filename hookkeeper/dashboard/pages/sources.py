@@ -1,14 +1,25 @@
 """Each endpoint, and how it is doing."""
 
-from flask import Blueprint, render_template
+from flask import Blueprint, render_template, request
 
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.endpoints import endpoints
 
 blueprint = Blueprint("sources", __name__)
 
+_IN_FULL = 8
+"""More sources than this are listed in a table."""
+
 
 @blueprint.get("/sources")
 @requires("viewer")
 def index() -> str:
-    return render_template("sources.html", endpoints=endpoints())
+    every, name = endpoints(), request.args.get("source")
+    chosen = [endpoint for endpoint in every if endpoint.source.name == name] or every
+    chosen.sort(key=lambda endpoint: not endpoint.troubles)
+    return render_template(
+        "sources.html",
+        endpoints=chosen,
+        in_full=len(chosen) <= _IN_FULL,
+        is_one_of_many=len(chosen) < len(every),
+    )

@@ -20,7 +20,9 @@ from hookkeeper.store.tasks import RunningTask
 from hookkeeper.text import clean
 
 BATCH = 500
-_Reader = Callable[[str | None], tuple[Sequence[EventRow], str | None]]
+_BYTES_AT_ONCE = 4_000_000
+"""Finding the superseded reads payloads, so heavier sets are left to a worker."""
+_Reader = Callable[[str], tuple[Sequence[EventRow], str | None]]
 
 
 def prepare(
@@ -56,8 +58,8 @@ def run(task: RunningTask) -> None:
     if run is None or run.state != bulk.COUNTING:
         return
     read = _reader(run.selection)
-    while cursor:
-        cursor = _freeze_next(arguments["run"], read, cursor, arguments["last_pk"], task)
+    while cursor is not None:
+        cursor = _freeze(run.id, *read(cursor), arguments["last_pk"], task)
 
 
 def _begin(run: BulkRun, selection: dict[str, Any], *, wait: bool) -> BulkRun:
@@ -66,10 +68,12 @@ def _begin(run: BulkRun, selection: dict[str, Any], *, wait: bool) -> BulkRun:
         run.selection = selection
         bulk.add(run)
     read, last_pk = _reader(selection), event_lists.last_id()
-    cursor = _freeze_next(run.id, read, None, last_pk)
-    while cursor and wait:
-        cursor = _freeze_next(run.id, read, cursor, last_pk)
-    if cursor:
+    rows, further = read("")
+    is_light = sum(row.size for row in rows) <= _BYTES_AT_ONCE
+    cursor = _freeze(run.id, rows, further, last_pk) if is_light else ""
+    while cursor is not None and wait:
+        cursor = _freeze(run.id, *read(cursor), last_pk)
+    if cursor is not None:
         arguments = {"run": run.id, "cursor": cursor, "last_pk": last_pk}
         with transaction():
             run.task_id = tasks.submit("bulk", arguments)
@@ -81,17 +85,21 @@ def _reader(selection: dict[str, Any]) -> _Reader:
         events = EventFilter(**selection["filter"])
         return lambda cursor: events.page(BATCH, cursor)[:2]
 
-    def read(cursor: str | None) -> tuple[Sequence[EventRow], str | None]:
+    def read(cursor: str) -> tuple[Sequence[EventRow], str | None]:
         pks = bulk.acted_on(selection["acted_on_by"], int(cursor or 0), BATCH)
         return list(event_lists.rows(pks).values()), str(pks[-1]) if len(pks) == BATCH else None
 
     return read
 
 
-def _freeze_next(
-    run_id: int, read: _Reader, cursor: str | None, last_pk: int, task: RunningTask | None = None
+def _freeze(
+    run_id: int,
+    rows: Sequence[EventRow],
+    cursor: str | None,
+    last_pk: int,
+    task: RunningTask | None = None,
 ) -> str | None:
-    rows, cursor = read(cursor)
+    """Return where to go on, or None if it is over."""
     overtaken = superseded.among(rows)
     with transaction():
         run = bulk.find(run_id, lock=True)
