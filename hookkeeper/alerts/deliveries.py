@@ -1,5 +1,6 @@
 """Conditions of a source's deliveries: they are refused, or they have stopped coming."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -16,14 +17,12 @@ _FEWEST_EXPECTED = 10
 
 
 def rejections(settings: Settings, now: float) -> Iterator[Condition]:
+    spikes, hourly = (_lately("rejected", now, m) - _lately("drifted", now, m) for m in (10, 60))
+    accepted = hourly and _lately("received", now, 60) + _lately("duplicates", now, 60)
     for name, source in settings.sources.items():
-        spike = _lately("rejected", name, now, 10) - _lately("drifted", name, now, 10)
-        in_the_hour = _lately("rejected", name, now, 60) - _lately("drifted", name, now, 60)
-        if spike >= settings.alerts.rejections:
-            detail = f"{spike:,} were rejected in 10 minutes."
-        elif in_the_hour >= _FEWEST_WHEN_ALL_ARE_REJECTED and not any(
-            _lately(metric, name, now, 60) for metric in ("received", "duplicates")
-        ):
+        if spikes[name] >= settings.alerts.rejections:
+            detail = f"{spikes[name]:,} were rejected in 10 minutes."
+        elif (in_the_hour := hourly[name]) >= _FEWEST_WHEN_ALL_ARE_REJECTED and not accepted[name]:
             detail = f"{in_the_hour:,} were rejected in an hour, and none was accepted."
         else:
             continue
@@ -32,8 +31,9 @@ def rejections(settings: Settings, now: float) -> Iterator[Condition]:
 
 
 def clock_drift(settings: Settings, now: float) -> Iterator[Condition]:
+    drifted = _lately("drifted", now, 30)
     for name, source in settings.sources.items():
-        if (count := _lately("drifted", name, now, 30)) >= settings.alerts.drifted:
+        if (count := drifted[name]) >= settings.alerts.drifted:
             yield Condition(
                 "clock-drift",
                 name,
@@ -46,7 +46,11 @@ def clock_drift(settings: Settings, now: float) -> Iterator[Condition]:
 
 
 def silence(settings: Settings, now: float) -> Iterator[Condition]:
+    heard = vitals.tallied("received", now - settings.alerts.silence_seconds, now + MINUTE)
+    ever = vitals.totals()
     for name, source in settings.sources.items():
+        if heard[name] or ever["received", name] < 2 * _FEWEST_EXPECTED:
+            continue
         first, last = vitals.delivery_span(name) or (now, now)
         if now - last < settings.alerts.silence_seconds:
             continue
@@ -66,8 +70,8 @@ def silence(settings: Settings, now: float) -> Iterator[Condition]:
             )
 
 
-def _lately(metric: str, source: str, now: float, minutes: int) -> int:
-    return vitals.tallied(metric, source, now - (minutes + 1) * MINUTE, now + MINUTE)
+def _lately(metric: str, now: float, minutes: int) -> Counter[str]:
+    return vitals.tallied(metric, now - (minutes + 1) * MINUTE, now + MINUTE)
 
 
 def _sent_then(source: str, since: float, until: float, days: int, settings: Settings) -> int:
@@ -80,7 +84,7 @@ def _sent_then(source: str, since: float, until: float, days: int, settings: Set
         for at in (since, until)
     )
     return max(
-        vitals.tallied("received", source, start, min(end, start + 2 * HOUR)),
-        vitals.tallied("received", source, max(start, end - 2 * HOUR), end),
-        vitals.tallied("received", source, start, min(end, start + 14 * _DAY), HOUR),
+        vitals.tallied("received", start, min(end, start + 2 * HOUR))[source],
+        vitals.tallied("received", max(start, end - 2 * HOUR), end)[source],
+        vitals.tallied("received", start, min(end, start + 14 * _DAY), HOUR)[source],
     )

@@ -25,18 +25,17 @@ def totals() -> Counter[tuple[str, str]]:
     return Counter({(metric, source): int(count) for metric, source, count in sql.run(query)})
 
 
-def tallied(metric: str, source: str, since: float, until: float, span: int = MINUTE) -> int:
-    """Count in the periods that lie wholly between the two times."""
-    [(count,)] = sql.run(
-        """SELECT sum(count) FROM tallies WHERE span = :span AND metric = :metric
-        AND start >= :first AND start <= :last AND source = :source""",
+def tallied(metric: str, since: float, until: float, span: int = MINUTE) -> Counter[str]:
+    """Count, by source, in the periods that lie wholly between the two times."""
+    rows = sql.run(
+        """SELECT source, sum(count) FROM tallies WHERE span = :span AND metric = :metric
+        AND start >= :first AND start <= :last GROUP BY source""",
         span=span,
         metric=metric,
-        source=source,
         first=int(since),
         last=int(until) - span,
     )
-    return int(count or 0)
+    return Counter({source: int(count) for source, count in rows})
 
 
 def delivery_span(source: str) -> tuple[int, int] | None:

@@ -143,7 +143,7 @@ def test_silence_is_judged_by_the_sources_own_history(make_sandbox):
         with sandbox.app.app_context(), transaction():
             sql.run("DELETE FROM tallies")
             sql.run("DELETE FROM alerts")
-            sql.insert("tallies", rows)
+            sql.insert("tallies", [*rows, Tally(0, "received", 0, "stripe", 0, 5 * len(rows))])
         sandbox.advance(datetime.fromisoformat(now).timestamp() - clock.now())
         return bool(firing(sandbox, "silent-source"))
 
