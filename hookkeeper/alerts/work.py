@@ -50,7 +50,7 @@ def process_down(settings: Settings, now: float) -> Iterator[Condition]:
 def failure_groups(settings: Settings, _now: float) -> Iterator[Condition]:
     states: defaultdict[str, Counter[str]] = defaultdict(Counter)
     sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for group, count in vitals.groups().items():
+    for group, count in (vitals.being_retried() + Counter(vitals.groups())).items():
         if _has_failed(group):
             states[group.cause][group.state] += count
             sources[group.cause][group.source] += count

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from hookkeeper.store import lanes, sql
 from hookkeeper.store.counters import HOUR, MINUTE, Group
 from hookkeeper.store.database import db
+from hookkeeper.store.states import RETRYING
 from hookkeeper.store.tables.desk import Cause
 
 
@@ -17,6 +18,15 @@ def groups() -> dict[Group, int]:
         GROUP BY state, source, type, cause HAVING sum(count) > 0"""
     )
     return {Group(*row[:4]): int(row[4]) for row in rows}
+
+
+def being_retried() -> Counter[Group]:
+    """Return the groups that running steps last failed in. Their events are in none meanwhile."""
+    rows = sql.run(
+        """SELECT source, type, steps.cause FROM steps JOIN events ON id = event_pk
+        WHERE lease_until IS NOT NULL AND steps.cause <> '' """
+    )
+    return Counter(Group(RETRYING, *row) for row in rows)
 
 
 def totals() -> Counter[tuple[str, str]]:

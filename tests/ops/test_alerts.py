@@ -60,6 +60,23 @@ def test_an_old_event_that_is_replayed_or_awaits_a_retry_is_no_backlog(make_sand
     assert firing(sandbox, "backlog") == {}
 
 
+def test_a_failure_group_does_not_clear_while_its_retry_runs(make_sandbox):
+    sandbox, seen = make_sandbox(retry_delays=[100], lease_seconds=1000), []
+
+    @sandbox.handler("stripe", "invoice.paid")
+    def fulfil(event, ctx):
+        seen.append([*firing(sandbox, "failure-group", after=61).values()])
+        raise KeyError
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain(retries=True)
+
+    assert [[detail[:22] for detail in details] for details in seen] == [
+        [],
+        ["0 dead and 1 retrying."],
+    ]
+
+
 def test_a_failure_group_gives_the_class_and_the_place_but_not_the_message(make_sandbox):
     sandbox = make_sandbox(retry_delays=[])
     failing_on_zero(sandbox)
