@@ -1,61 +1,54 @@
 """What running Hookkeeper costs its receiver: logs, metrics, pruning, backups and alert checks.
 
-python -m benchmarks.operations --setup sqlite --events 1000000
+A million events take about 20 GB of disk, with their backup:
+  python -m benchmarks.operations --setup sqlite --events 1000000
 """
 
 import argparse
 import os
 import subprocess
+import sys
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from statistics import median
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from benchmarks import rig
 from benchmarks.contenders import Hookkeeper
 from benchmarks.load import percentile
 from benchmarks.report import number, spread
-from benchmarks.stage import SETUPS, CheckFailed, Stage
+from benchmarks.stage import CheckFailed
 from benchmarks.trial import Trial
 from hookkeeper import clock, settings
 from hookkeeper.alerts import watch
+from hookkeeper.app import create_app
 from hookkeeper.demo.installation import THIS_HOOKKEEPER
 from hookkeeper.store import copying, schema, sql
 from hookkeeper.store.database import on_sqlite, transaction
 from hookkeeper.store.terms import SEGMENT_EVENTS
 
-SEED = 1000
-"""This many events take the real path. The rest are copies of their rows."""
+SEED, DEAD = 1000, 50
+"""This many events take the real path, and this many of them fail. The rest are copies."""
 OLD = 100 * 86400
+COPIES_AT_ONCE = 8
+
+Row = tuple[str, list[float], list[float], str]
 
 
-def start(cleanup: ExitStack, setup: str, first_line: str = "") -> Trial:
-    contender = Hookkeeper(Stage(cleanup, setup, "", 0, None), cleanup)
-    config = contender.installation.folder / "hookkeeper.toml"
-    config.write_text(f"{first_line}\n{config.read_text()}")
-    contender.start_web()
-    return Trial(contender)
-
-
-def logs_and_metrics(setup: str, options: argparse.Namespace) -> Iterator[tuple]:
-    rates = defaultdict(list)
-    with ExitStack() as cleanup:
-        trials = {False: start(cleanup, setup, 'log_level = "error"'), True: start(cleanup, setup)}
-        for trial in trials.values():
+def logs_and_metrics(setup: str, options: argparse.Namespace) -> Iterator[Row]:
+    with rig.installed(setup, log_level="error") as plain, rig.installed(setup) as observed:
+        rates = {plain: [], observed: []}
+        for trial in rates:
+            trial.contender.start_web()
             trial.warm_up()
         for _ in range(options.runs):
-            for observed, trial in trials.items():
-                with scraped_every_second(trial.contender) if observed else ExitStack():
+            for trial, found in rates.items():
+                with scraped_every_second(trial.contender) if trial is observed else nullcontext():
                     replies = trial.flood(options.seconds)
-                seconds = max(r.answered_at for r in replies) - min(r.sent_at for r in replies)
-                rates[observed].append(len(replies) / seconds)
-    yield "Accepted/s, with logs and a scrape each second", rates[False], rates[True], "0.9 or more"
+                found.append(rig.rates(replies, time.time())[0])
+    yield "Accepted/s, with logs and a scrape each second", *rates.values(), "0.9 or more"
 
 
 @contextmanager
@@ -74,109 +67,163 @@ def scraped_every_second(contender: Hookkeeper) -> Iterator[None]:
     scraper.join()
 
 
-def large_database(setup: str, options: argparse.Namespace) -> Iterator[tuple]:
-    with ExitStack() as cleanup:
-        trial = start(cleanup, setup)
-        trial.send(SEED)
-        with trial.contender.installation.role("worker"):
-            trial.drain()
-        url = trial.contender.stage.database_url
-        config = settings.parse(
-            {"database_url": url, "sources": {"stripe": {"provider": "stripe", "secrets": ["s"]}}},
-            Path("hookkeeper.toml"),
-        )
-        with copying.opened(config.database_url):
-            few = check_milliseconds(config)
-            multiply(options.events // SEED)
-            many = check_milliseconds(config)
-        yield f"Alert check ms, at {options.events:,} events and not {SEED:,}", few, many, "about 1"
-
-        for command in (["backup", "."], ["prune"]):
-            for load, pace in ((f"{options.rate}/s", options.rate), ("full speed", None)):
-                alone, beside = [], []
-                for _ in range(options.runs):
-                    alone.append(p99(trial, options.seconds, pace))
-                    with running(trial.contender, command):
-                        beside.append(p99(trial, options.seconds, pace))
-                yield f"Accept p99 ms at {load}, during {command[0]}", alone, beside, "2 or less"
+def large_database(setup: str, options: argparse.Namespace) -> Iterator[Row]:
+    with seeded(setup) as large:
+        multiply(large, options.events // SEED)
+        with seeded(setup) as small:
+            label = f"Alert check ms, at {options.events:,} events and not {SEED:,}"
+            yield label, *check_milliseconds(small, large), "about 1"
+        for command in options.commands:
+            yield from (to_the_end if options.whole else in_samples)(large, command, options)
 
 
-def check_milliseconds(config: settings.Settings) -> list[float]:
-    def once() -> float:
-        started = time.perf_counter()
-        for check in watch.CHECKS:
-            list(check(config, clock.now()))
-        return (time.perf_counter() - started) * 1000
-
-    return [min(once() for _ in range(50)) for _ in range(3)]
-
-
-def multiply(copies: int) -> None:
-    """Add old, finished events by copying the seed's rows under new ids."""
-    tables = schema.metadata().tables
-    for copy in range(1, copies):
-        shift = copy * SEED
-        changes = {
-            "id": f"id + {shift}",
-            "event_pk": f"event_pk + {shift}",
-            "segment": f"(event_pk + {shift}) / {SEGMENT_EVENTS}",
-            **{name: f"{name} || '{copy}'" for name in ("event_id", "object_id")},
-            **{name: f"{name} - {OLD}" for name in ("received_at", "changed_at", "updated_at")},
-        }
-        with transaction():
-            for name in ("events", "payloads", "steps", "attempts", "terms", "records"):
-                columns = tables[name].columns.keys()
-                values = ", ".join(changes.get(column, column) for column in columns)
-                seed = f"{'id' if 'id' in columns else 'event_pk'} <= {SEED}"
-                seed += " AND segment = 0" if name == "terms" else ""
-                sql.run(
-                    f"INSERT INTO {name} ({', '.join(columns)}) "
-                    f"SELECT {values} FROM {name} WHERE {seed}"
-                )
-    with transaction():
-        sql.run("UPDATE event_counts SET count = count * :copies", copies=copies)
-        for name in ("events", "records"):
-            copying.Driver.current().continue_after(tables[name], copies * SEED)
-    sql.run("PRAGMA wal_checkpoint(TRUNCATE)" if on_sqlite() else "CHECKPOINT")
+def in_samples(trial: Trial, command: str, options: argparse.Namespace) -> Iterator[Row]:
+    """Time the first seconds of the command, by turns with as many without it."""
+    loads = {f"{options.rate}/s": options.rate, "full speed": None}
+    alone, beside = ({load: [] for load in loads} for _ in range(2))
+    for _ in range(options.runs):
+        for load, rate in loads.items():
+            alone[load].append(p99(waits(trial, options.seconds, rate)))
+        with running(trial, command) as job:
+            time.sleep(1.5)  # Past its imports.
+            for load, rate in loads.items():
+                beside[load].append(p99(waits(trial, options.seconds, rate)))
+            if job.poll() is not None:
+                raise CheckFailed(f"`{command}` ended before the load did. Give more --events.")
+    for load in loads:
+        yield f"Accept p99 ms at {load}, during {command}", alone[load], beside[load], "2 or less"
 
 
-def p99(trial: Trial, seconds: float, rate: int | None) -> float:
-    if rate:
-        replies = trial.send(round(rate * seconds), rate=rate).values()
-    else:
-        replies = trial.flood(seconds)
-    return percentile([reply.seconds for reply in replies], 99) * 1000
+def to_the_end(trial: Trial, command: str, options: argparse.Namespace) -> Iterator[Row]:
+    alone, beside = waits(trial, options.runs * options.seconds, options.rate), []
+    started = time.monotonic()
+    with running(trial, command) as job:
+        while job.poll() is None:
+            beside += waits(trial, options.seconds, options.rate)
+    if job.returncode:
+        raise CheckFailed(f"`{command}` failed.")
+    took = f"all {time.monotonic() - started:.0f} s of {command}"
+    label = f"Accept p99 ms at {options.rate}/s, over {took}"
+    yield label, [p99(alone)], [p99(beside)], "2 or less"
 
 
 @contextmanager
-def running(contender: Hookkeeper, arguments: list[str]) -> Iterator[None]:
-    site = contender.installation
-    command, env = [*THIS_HOOKKEEPER, *arguments], os.environ | site.env
-    with subprocess.Popen(command, cwd=site.folder, env=env, stderr=subprocess.DEVNULL) as job:
-        time.sleep(2)  # Past its imports.
-        yield
-        if job.poll() is not None:
-            raise CheckFailed(f"`{arguments[0]}` ended before the load did. Give more --events.")
-        job.terminate()
+def seeded(setup: str) -> Iterator[Trial]:
+    with rig.installed(setup) as trial:
+        trial.contender.start_web()
+        trial.send(DEAD, "Not JSON: %(suffix)s")
+        trial.acknowledged.clear()
+        trial.send(SEED - DEAD)
+        with trial.contender.installation.role("worker"):
+            trial.drain()
+        yield trial
+
+
+def settings_of(trial: Trial) -> settings.Settings:
+    os.environ.update(trial.contender.installation.env)
+    return settings.load()
+
+
+def check_milliseconds(*trials: Trial) -> list[list[float]]:
+    """The databases take turns, so that the machine's changes of pace touch both alike."""
+    apps = {create_app(settings_of(trial)): [] for trial in trials}
+    for _ in range(200):
+        for app, found in apps.items():
+            with app.app_context():
+                started = time.perf_counter()
+                for check in watch.CHECKS:
+                    list(check(app.config["SETTINGS"], clock.now()))
+                found.append((time.perf_counter() - started) * 1000)
+    return [[median(found[n : n + 50]) for n in range(0, 200, 50)] for found in apps.values()]
+
+
+def multiply(trial: Trial, copies: int) -> None:
+    """Add old events by copying the seed's rows under new ids."""
+    started, url = time.monotonic(), settings_of(trial).database_url
+
+    def copy(tables: tuple[str, ...]) -> None:
+        with copying.opened(url):
+            sql.run("PRAGMA synchronous = OFF" if on_sqlite() else "SET synchronous_commit = off")
+            for first in range(1, copies, COPIES_AT_ONCE):
+                with transaction():
+                    for table in tables:
+                        sql.run(copying_of(table, range(first, copies)[:COPIES_AT_ONCE]))
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(copy, [("events", "payloads", "records", "steps", "attempts"), ("terms",)]))
+    with copying.opened(url):
+        with transaction():
+            sql.run("UPDATE event_counts SET count = count * :copies", copies=copies)
+            for name in ("events", "records"):
+                table = schema.metadata().tables[name]
+                copying.Driver.current().continue_after(table, copies * SEED)
+        # What a database of this age has long since done, and would otherwise do while it is timed.
+        upkeep = ["VACUUM ANALYZE", "CHECKPOINT"]
+        for statement in ["PRAGMA wal_checkpoint(TRUNCATE)"] if on_sqlite() else upkeep:
+            sql.run(statement)
+    os.sync()
+    print(f"Filled in {time.monotonic() - started:.0f} s.", file=sys.stderr)
+
+
+def copying_of(table: str, copies: range) -> str:
+    changes = {
+        **{name: f"{name} + k * {SEED}" for name in ("id", "event_pk")},
+        **{name: f"k || {name}" for name in ("event_id", "object_id")},
+        **{name: f"{name} - {OLD}" for name in ("received_at", "changed_at", "updated_at")},
+        "segment": f"(event_pk + k * {SEED}) / {SEGMENT_EVENTS}",
+    }
+    columns = schema.metadata().tables[table].columns.keys()
+    seed = f"{'id' if 'id' in columns else 'event_pk'} <= {SEED}"
+    seed += " AND segment = 0" if table == "terms" else ""
+    return f"""WITH copies(k) AS (VALUES {", ".join(f"({k})" for k in copies)}),
+        seed AS MATERIALIZED (SELECT * FROM {table} WHERE {seed})
+        INSERT INTO {table} ({", ".join(columns)})
+        SELECT {", ".join(changes.get(name, name) for name in columns)}
+        FROM copies CROSS JOIN seed"""
+
+
+def waits(trial: Trial, seconds: float, rate: int | None) -> list[float]:
+    if rate:
+        return [reply.seconds for reply in trial.send(round(rate * seconds), rate=rate).values()]
+    return [reply.seconds for reply in trial.flood(seconds)]
+
+
+def p99(seconds: list[float]) -> float:
+    return percentile(seconds, 99) * 1000
+
+
+@contextmanager
+def running(trial: Trial, command: str) -> Iterator[subprocess.Popen]:
+    site = trial.contender.installation
+    arguments, env = [*THIS_HOOKKEEPER, *command.split()], os.environ | site.env
+    silent = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen(arguments, cwd=site.folder, env=env, **silent) as job:
+        try:
+            yield job
+        finally:
+            job.terminate()
+    os.sync()  # What it leaves behind must not slow the next run.
+    trial.warm_up()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--setup", choices=SETUPS, action="append")
+    parser = rig.parser(__doc__)
     parser.add_argument("--only", choices=["logs", "database"])
-    parser.add_argument("--events", type=int, default=200_000, help="each takes 9 kB of disk")
+    parser.add_argument("--commands", nargs="*", default=["backup", "prune"])
+    parser.add_argument("--whole", action="store_true", help="time each command to its end")
+    parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--rate", type=int, default=500, help="deliveries a second")
-    parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     measures = {"logs": logs_and_metrics, "database": large_database}
-    for setup in options.setup or SETUPS:
-        table = Table(setup, "Without", "With", "Ratio", "Target", box=box.MARKDOWN)
-        for name in [options.only] if options.only else measures:
-            for label, without, with_it, target in measures[name](setup, options):
-                ratio = number(median(with_it) / median(without))
-                table.add_row(label, spread(without), spread(with_it), ratio, target)
-        Console(width=200).print(table)
+    for setup in options.setup:
+        rows = [
+            (label, spread(plain), spread(loaded), number(median(loaded) / median(plain)), target)
+            for name in ([options.only] if options.only else measures)
+            for label, plain, loaded, target in measures[name](setup, options)
+        ]
+        rig.show([setup, "Without", "With", "Ratio", "Target"], rows)
 
 
 if __name__ == "__main__":

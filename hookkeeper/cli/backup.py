@@ -24,7 +24,7 @@ def command(place: str, verify: bool) -> None:
     from hookkeeper.store.copying import opened
 
     logs.configure()
-    os.nice(10)  # The receiver comes first.
+    os.nice(19)  # The receiver comes first.
     file = Path(place).expanduser()
     if file.is_dir() or place.endswith("/"):
         file /= f"hookkeeper-{clock.as_datetime(clock.now()):%Y%m%d-%H%M%S}.backup"

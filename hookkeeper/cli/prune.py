@@ -1,5 +1,3 @@
-import os
-
 import click
 
 from hookkeeper.cli._progress import progress
@@ -11,15 +9,13 @@ from hookkeeper.cli._shared import actor, config_option, opened_app
 def command() -> None:
     """Apply the retention now. The scheduler does so every day."""
     from hookkeeper import clock
-    from hookkeeper.jobs.scheduler import paced
     from hookkeeper.operations.retention import Pruner
     from hookkeeper.store import audit
     from hookkeeper.store.database import transaction
 
-    os.nice(10)  # The receiver comes first.
     with opened_app() as app, progress() as show:
         pruner = Pruner(app.config["SETTINGS"], clock.now())
-        for share in paced(pruner.run()):
+        for share in pruner.run():
             show("Pruning", share)
         result = f"Payloads erased: {pruner.payloads:,}. Records emptied: {pruner.records:,}."
         with transaction():

@@ -21,14 +21,12 @@ if TYPE_CHECKING:
     from apscheduler.schedulers.background import BackgroundScheduler
 
 NIGHTLY = "hookkeeper.reconcile.nightly:submit_due"
-REST_FACTOR = 4
-"""A long chore rests this many times as long as it works, which leaves the rest to the receiver."""
 
 
 class Chore(NamedTuple):
     """The function takes the settings and the time, and is safe to run twice.
 
-    It does one bounded batch or, as a generator, yields after each.
+    It does one bounded batch or, as a generator, yields after each so that it can be stopped.
     """
 
     function: str
@@ -99,16 +97,8 @@ def _run(app: Flask, scheduler: "BackgroundScheduler", chore: Chore) -> None:
                     if not processes.start_chore(chore.function, int(now - now % chore.seconds)):
                         return
             batches = resolve_name(chore.function)(app.config["SETTINGS"], now)
-            for _ in paced(batches or ()):
+            for _ in batches or ():
                 if not scheduler.running:
                     return
         except Exception as error:
             survive(error)
-
-
-def paced(batches: Iterable[float]) -> Iterable[float]:
-    started = time.monotonic()
-    for progress in batches:
-        yield progress
-        time.sleep(min((time.monotonic() - started) * REST_FACTOR, 1))
-        started = time.monotonic()

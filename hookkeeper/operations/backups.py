@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pysqlite3
@@ -17,11 +16,13 @@ from sqlalchemy.exc import DatabaseError
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
+from hookkeeper.operations.pacing import Pace
 from hookkeeper.store import audit, copying, lanes, processes, schema, soundness
 from hookkeeper.store.copying import Progress
 from hookkeeper.store.database import on_sqlite, transaction
 
-_BURST_SECONDS = 0.002
+_REST_FACTOR = 2
+_CHUNK_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,8 @@ def back_up(target: Path, actor: str, progress: Progress) -> None:
         with closing(pysqlite3.connect(file)) as copy:
             copy.execute("PRAGMA journal_mode = DELETE")  # Readable from a read-only folder.
         file.chmod(0o600)
-        progress("Writing the checksum", 1)
         checksum = _checksum_file(file)
-        checksum.write_text(f"{_sha256(file)}  {target.name}\n")
+        checksum.write_text(f"{_sha256(_chunks(file, gently))}  {target.name}\n")
         _flush(file, checksum)
         if target.exists():
             raise UserError(f"{target} already exists, and a backup is never overwritten.")
@@ -101,16 +101,12 @@ def refuse_while_running() -> None:
 
 
 def _gently(file: Path, progress: Progress) -> Progress:
-    """Flush and rest between steps. One long burst, or one large flush, would stall deliveries."""
-    rested_at = time.monotonic()
+    """Make each report of progress a chance to flush the file and rest."""
+    pace = Pace(_REST_FACTOR, partial(_flush, file))
 
     def between_steps(stage: str, share: float) -> None:
-        nonlocal rested_at
         progress(stage, share)
-        if (worked := time.monotonic() - rested_at) > _BURST_SECONDS:
-            _flush(file)
-            time.sleep(min(worked, 1))
-            rested_at = time.monotonic()
+        pace.rest()
 
     return between_steps
 
@@ -124,10 +120,11 @@ def _restored_aside(backup: Path, progress: Progress) -> Iterator[Contents]:
         raise UserError(f"{backup} is a database in use, not a backup. Use `hookkeeper backup`.")
     beside = backup.parent if os.access(backup.parent, os.W_OK) else None  # /tmp is often small.
     with _scratch(beside) as file:
-        progress("Reading the backup", 0)
-        shutil.copyfile(backup, file)
+        with file.open("wb") as copy:
+            copy.writelines(_chunks(backup, _gently(file, progress)))
         checksum = _checksum_file(backup)
-        if checksum.exists() and _sha256(file) not in checksum.read_text(errors="replace").lower():
+        written = checksum.read_text(errors="replace").lower() if checksum.exists() else None
+        if written is not None and _sha256(_chunks(file, progress)) not in written:
             raise UserError(f"{backup} is damaged: it does not match {checksum.name}.")
         with copying.opened(_url(file)):
             _check(backup, progress)
@@ -161,9 +158,19 @@ def _checksum_file(backup: Path) -> Path:
     return backup.with_name(f"{backup.name}.sha256")
 
 
-def _sha256(file: Path) -> str:
+def _chunks(file: Path, progress: Progress) -> Iterator[bytes]:
+    size = file.stat().st_size
     with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+        while chunk := content.read(_CHUNK_BYTES):
+            progress("Reading the copy", content.tell() / size)
+            yield chunk
+
+
+def _sha256(chunks: Iterator[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _flush(*paths: Path) -> None:

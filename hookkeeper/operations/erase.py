@@ -12,7 +12,7 @@ import msgspec
 from hookkeeper.errors import UserError
 from hookkeeper.operations import excision, payloads
 from hookkeeper.processing.terms import terms_of
-from hookkeeper.store import audit, copying, erasing, erasures, events, forgetting, pruning
+from hookkeeper.store import audit, copying, erasing, erasures, events, forgetting, pruning, wal
 from hookkeeper.store.copying import Progress
 from hookkeeper.store.database import transaction
 from hookkeeper.store.erasing import Found
@@ -88,7 +88,7 @@ def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> 
         for keys in pruning.batched(found.rows[place.table], _BATCH):
             with transaction():
                 erasing.blank(place, keys)
-    erasing.clear_the_log()
+    wal.clear()
     return len(running)
 
 

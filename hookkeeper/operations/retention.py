@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from itertools import chain
 
 from hookkeeper import logs
+from hookkeeper.operations.pacing import Pace
 from hookkeeper.settings import Settings
-from hookkeeper.store import processes, pruning
+from hookkeeper.store import processes, pruning, wal
 from hookkeeper.store.database import transaction
 from hookkeeper.store.pruning import DAY, WINDOW
 from hookkeeper.store.terms import SEGMENT_EVENTS
 
 _LAST_COMPLETE_PASS = "pruned"
+_REST_FACTOR = 4
 
 
 def prune_daily(settings: Settings, now: float) -> Iterator[float]:
@@ -35,6 +37,12 @@ class Pruner:
 
     def run(self) -> Iterator[float]:
         """Yield, after each small batch, the share of the pass that is done."""
+        pace = Pace(_REST_FACTOR, wal.write_back)
+        for share in self._batches():
+            yield share
+            pace.rest()
+
+    def _batches(self) -> Iterator[float]:
         events, records = pruning.last_id("events"), pruning.last_id("records")
         latest = max(self._cutoff(name) for name in ("", *self.settings.sources))
         total = events + records + 1

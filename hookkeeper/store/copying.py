@@ -12,7 +12,7 @@ from flask import Flask
 from sqlalchemy import JSON, Table
 
 from hookkeeper.errors import UserError
-from hookkeeper.store import connecting, database, schema
+from hookkeeper.store import connecting, database, schema, wal
 from hookkeeper.store.database import db
 
 Progress = Callable[[str, float], None]
@@ -21,7 +21,7 @@ Row = tuple[Any, ...]
 PASSING = frozenset({"processes"})
 """Tables whose rows mean nothing in a copy."""
 _PAGES_AT_ONCE = 64
-_ROWS_PER_REPORT = 200
+_ROWS_PER_REPORT = 50
 
 
 @contextmanager
@@ -62,7 +62,10 @@ class Driver:
         return row and row[0]
 
     def count(self, table: Table) -> int:
-        return int(self.value(f'SELECT count(*) FROM "{table.name}"'))
+        """For showing progress. PostgreSQL estimates, since counting would read the whole table."""
+        if self.sqlite:
+            return int(self.value(f'SELECT count(*) FROM "{table.name}"'))
+        return int(self.value(f"SELECT pg_stat_get_live_tuples('{table.name}'::regclass)"))
 
     @contextmanager
     def rows(self, table: Table) -> Iterator[Iterable[Row]]:
@@ -73,7 +76,7 @@ class Driver:
         query = f'SELECT {", ".join(columns)} FROM "{table.name}"'
         cursor = self.connection.cursor()
         # An unfinished stream keeps PostgreSQL's connection locked, even against a rollback.
-        found = cursor.execute(query) if self.sqlite else cursor.stream(query, binary=True)
+        found = cursor.execute(query) if self.sqlite else cursor.stream(query, binary=True, size=64)
         with closing(found):
             yield found
 
@@ -125,6 +128,7 @@ def snapshot() -> Iterator[Driver]:
         yield source
     finally:
         source.connection.rollback()
+        wal.write_back()  # The log has grown for as long as the snapshot was held.
 
 
 def copy_rows(source: Driver, progress: Progress) -> None:
@@ -132,17 +136,15 @@ def copy_rows(source: Driver, progress: Progress) -> None:
     target = Driver.current()
     if not target.sqlite:
         _allow_long_scans(target)
-    sizes = {table: source.count(table) for table in tables()}
-    meter = _Meter(progress, 2 * sum(sizes.values()))
-    for table, size in sizes.items():
-        if size:
-            with source.rows(table) as rows:
-                target.load(table, meter.passing(rows, f"Copying {table.name}"))
-            written = meter.checksum
-            with target.rows(table) as rows:
-                deque(meter.passing(rows, f"Comparing {table.name}"), maxlen=0)
-            if meter.checksum != written:
-                raise UserError(f"The copy of {table.name} differs from it, so nothing was kept.")
+    meter = _Meter(progress, 2 * sum(map(source.count, tables())))
+    for table in tables():
+        with source.rows(table) as rows:
+            target.load(table, meter.passing(rows, f"Copying {table.name}"))
+        written = meter.checksum
+        with target.rows(table) as rows:
+            deque(meter.passing(rows, f"Comparing {table.name}"), maxlen=0)
+        if meter.checksum != written:
+            raise UserError(f"The copy of {table.name} differs from it, so nothing was kept.")
         if table.autoincrement_column is not None and (last_id := source.last_id(table)):
             target.continue_after(table, last_id)
 
@@ -179,5 +181,5 @@ class _Meter:
             self.checksum += hash(row)
             self.done += 1
             if self.done % _ROWS_PER_REPORT == 0:
-                self.progress(stage, self.done / self.total)
+                self.progress(stage, self.done / max(self.total, self.done))
             yield row

@@ -9,7 +9,7 @@ from sqlalchemy import Table, delete, tuple_, update
 
 from hookkeeper.store import copying, schema, sql
 from hookkeeper.store.copying import Driver, Progress
-from hookkeeper.store.database import db, on_sqlite
+from hookkeeper.store.database import db
 from hookkeeper.store.forgetting import FINISHED
 from hookkeeper.store.personal import KEPT_KEYS, Place
 
@@ -32,7 +32,7 @@ def scan(source: Driver, name: str, progress: Progress) -> Iterator[dict[str, An
     with source.rows(table) as rows:
         for position, row in enumerate(rows):
             if position % _ROWS_PER_REPORT == 0:
-                progress(f"Searching {name}", position / total)
+                progress(f"Searching {name}", position / max(total, position + 1))
             yield dict(zip(columns, row, strict=True))
 
 
@@ -68,15 +68,6 @@ def blank(place: Place, keys: Sequence[Key]) -> None:
     table = _table(place.table)
     change = delete(table) if place.becomes is None else update(table).values(place.becomes)
     db.session.execute(change.where(tuple_(*table.primary_key).in_(keys)))
-
-
-def clear_the_log() -> None:
-    """SQLite's write-ahead log holds old pages until it is written over."""
-    if on_sqlite():
-        [(patience,)] = sql.run("PRAGMA busy_timeout")
-        sql.run("PRAGMA busy_timeout = 500")  # While it waits for readers, writers wait too.
-        sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        sql.run(f"PRAGMA busy_timeout = {patience}")
 
 
 def _follow(table: str, row: dict[str, Any], found: Found) -> None:

@@ -15,9 +15,9 @@ from hookkeeper.store.states import EVENT_STATES, MANUAL, UNUSABLE
 DAY = 24 * HOUR
 WINDOW = 1024
 """How many rows one read looks at."""
-_BYTES_AT_ONCE = 256 * 1024
-_ROWS_AT_ONCE = 64
-_KEYS_AT_ONCE = 512
+_BYTES_AT_ONCE = 128 * 1024
+_ROWS_AT_ONCE = 32
+_KEYS_AT_ONCE = 256
 _OPEN = tuple(state for state in EVENT_STATES if state not in FINISHED)
 
 
