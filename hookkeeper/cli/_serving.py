@@ -33,12 +33,12 @@ _LEAST_GRACE_SECONDS = 30
 def serve(*, bind: str | None = None, workers: bool = False, scheduler: bool = False) -> None:
     with opened_app(create_app) as app:
         settings: Settings = app.config["SETTINGS"]
-        _disconnect()
+        db.session.remove()
+        db.engine.dispose()  # No connection may cross a fork.
         checked = check_in_a_child(settings, handlers=workers)
         supervisor = Supervisor()
         plan = _Plan(settings, _listen(bind, settings) if bind else None, workers, scheduler)
         crew = plan.crew(app, checked)
-        _disconnect()
     supervisor.run(crew, plan.reload, plan.close)
 
 
@@ -87,12 +87,6 @@ def _fixed(settings: Settings) -> dict[str, str | None]:
     renames = {f"sources.{n}.renamed_from": s.renamed_from for n, s in settings.sources.items()}
     fixed = {"database_url": settings.database_url, "dashboard_bind": settings.dashboard_bind}
     return fixed | {key: old_name for key, old_name in renames.items() if old_name}
-
-
-def _disconnect() -> None:
-    """No connection may cross a fork."""
-    db.session.remove()
-    db.engine.dispose()
 
 
 def _listen(bind: str, settings: Settings) -> Listeners:

@@ -5,7 +5,7 @@ import click
 
 from hookkeeper import clock
 from hookkeeper.cli._copies import copying, described
-from hookkeeper.cli._shared import actor, config_option, config_path
+from hookkeeper.cli._shared import actor, config_option, loaded_settings
 from hookkeeper.errors import UserError
 
 
@@ -19,7 +19,7 @@ def command(place: str, verify: bool) -> None:
     In a FOLDER, the file is named after the time. With --verify and a FILE that
     exists, that file is checked and no new backup is taken.
     """
-    from hookkeeper import logs, settings
+    from hookkeeper import logs
     from hookkeeper.operations import backups
     from hookkeeper.store.copying import opened
 
@@ -34,7 +34,7 @@ def command(place: str, verify: bool) -> None:
     if file.exists():
         raise UserError(f"{file} already exists, and a backup is never overwritten.")
     # Not migrated, so that a backup before an upgrade is one of the old release's database.
-    with copying("backup") as show, opened(settings.load(config_path()).database_url):
+    with copying("backup") as show, opened(loaded_settings().database_url):
         file.parent.mkdir(parents=True, exist_ok=True)
         backups.back_up(file, actor(), show)
     click.echo(f"Backed up to {file} ({file.stat().st_size / 1e6:,.1f} MB).")

@@ -1,10 +1,7 @@
-import sys
-
 import click
 
 from hookkeeper.cli._progress import progress
-from hookkeeper.cli._shared import actor, config_option, opened_app
-from hookkeeper.errors import UserError
+from hookkeeper.cli._shared import actor, config_option, confirm, opened_app
 
 
 @click.command("erase")
@@ -12,7 +9,7 @@ from hookkeeper.errors import UserError
 @click.argument("person", nargs=-1, required=True, metavar="EMAIL_OR_CUSTOMER_ID...")
 @click.option("--reason", help="For the audit log, such as a ticket's number.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 def command(person: tuple[str, ...], reason: str | None, dry_run: bool, yes: bool) -> None:
     """Remove one person's data, after a preview. It cannot be undone."""
     from hookkeeper.operations import erase
@@ -33,10 +30,8 @@ def command(person: tuple[str, ...], reason: str | None, dry_run: bool, yes: boo
             click.echo(f"Keys that name them and stay, so that nothing repeats: {seen.kept_keys:,}")
         if dry_run:
             return
-        if not (yes or sys.stdin.isatty()):
-            raise UserError("Nothing was erased. To go ahead without a terminal, pass --yes.")
         if not yes:
-            click.confirm("Erase this for good?", abort=True)
+            confirm("Erase this for good?", "Nothing was erased.")
         with progress() as show:
             running = erase.erase(seen, actor(), reason, show)
     if running:

@@ -22,4 +22,7 @@ def command(backup: Path) -> None:
         resend = f"Have {name} resend what it has sent since the backup."
         click.echo(f"  hookkeeper reconcile {name}" if source.api_key else f"  # {resend}")
     click.echo('  hookkeeper steps resume "*"')
-    click.echo("Read docs/backup.md before you resume: it says which effects can repeat.")
+    click.echo(
+        "What was handled after the backup is then handled again. Ledger posts and once_in do not "
+        "repeat;\nonce, forwarding and anything else that a handler does can."
+    )

@@ -1,6 +1,6 @@
 import click
 
-from hookkeeper.cli._shared import config_option, config_path
+from hookkeeper.cli._shared import config_option, loaded_settings
 from hookkeeper.errors import UserError
 
 
@@ -10,11 +10,11 @@ def command() -> None:
     """Send a test alert to every channel. Exit 1 if one does not take it."""
     import uuid
 
-    from hookkeeper import logs, settings
+    from hookkeeper import logs
     from hookkeeper.alerts import channels, outbox
 
     logs.configure()
-    config = settings.load(config_path())
+    config = loaded_settings()
     if not (urls := config.alerts.urls()):
         raise UserError('Alerts go nowhere yet. Under [alerts], add notify = ["APPRISE_URL"].')
     channels.check_urls(config.alerts)

@@ -25,9 +25,11 @@ from hookkeeper.store.tables.reconciliation import Diff, Run
 
 blueprint = Blueprint("reconciliation", __name__)
 
+Day = Annotated[date, Field(ge=days.EARLIEST)]
+
 
 class ReviewQuery(Input):
-    until: Annotated[date, Field(ge=days.EARLIEST)] | None = None
+    until: Day | None = None
     days: int = Field(1, ge=1, le=92)
 
 
@@ -54,7 +56,7 @@ class DiffDecision(Input):
 
 class SignOffRequest(Input):
     source: str
-    day: Annotated[date, Field(ge=days.EARLIEST)]
+    day: Day
     note: str = ""
 
 
