@@ -17,7 +17,6 @@ from hookkeeper.cli._shared import opened_app
 from hookkeeper.errors import UserError
 from hookkeeper.jobs import roles
 from hookkeeper.jobs.preflight import Checked, check_in_a_child
-from hookkeeper.jobs.scheduler import lookout_role
 from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, stop_with_parent
 from hookkeeper.operations import links
 from hookkeeper.receiver import server
@@ -53,7 +52,7 @@ class _Plan:
         settings: Settings = app.config["SETTINGS"]
         logs.configure(settings.log_level, settings.log_format, secrets_of(settings))
         chosen = roles.worker_roles(app) if self.workers else []
-        chosen.append(roles.scheduler_role(app) if self.scheduler else lookout_role(app))
+        chosen.append(roles.timers_role(app, scheduler=self.scheduler, workers=self.workers))
         for role in chosen:
             role.run = partial(self._in_the_background, checked, role.run)
         if self.listeners:

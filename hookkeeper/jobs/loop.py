@@ -10,7 +10,7 @@ from flask import Flask
 from hookkeeper import logs
 from hookkeeper.store.database import db
 
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 0.05
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _AFTER_FAILURE = 0.002, 0.05, 0.5
 
 
 def pause_after(idle_seconds: float) -> float:
@@ -38,7 +38,7 @@ class Loop:
                     woken = bool(self.wait(pause_after(idle) if must_poll else _LONGEST_PAUSE))
             except Exception as error:
                 survive(error)
-                self.stopping.wait(0.5)
+                self.stopping.wait(_AFTER_FAILURE)
 
 
 def survive(error: Exception) -> None:
@@ -56,6 +56,7 @@ def every(seconds: float, app: Flask, work: Callable[[], object]) -> None:
                     work()
                 except Exception as error:
                     survive(error)
+                    time.sleep(max(0, _AFTER_FAILURE - seconds))
             time.sleep(seconds)
 
     Thread(target=repeat, daemon=True).start()

@@ -11,14 +11,15 @@ from sqlalchemy.exc import DBAPIError
 from hookkeeper import clock
 from hookkeeper.jobs import tasks
 from hookkeeper.jobs.loop import Loop, every
+from hookkeeper.jobs.scheduler import start_lookout, start_scheduler
 from hookkeeper.jobs.supervisor import Role
 from hookkeeper.jobs.watchdog import Watchdog
 from hookkeeper.jobs.worker import Worker, worker_id
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import Settings
-from hookkeeper.store import doorbell, processes
-from hookkeeper.store.database import db, transaction
+from hookkeeper.store import checkpoints, doorbell, processes
+from hookkeeper.store.database import db, on_sqlite, transaction
 
 _DISPATCH_SECONDS = 0.05
 
@@ -32,13 +33,13 @@ def worker_roles(app: Flask) -> list[Role]:
         roles.append(Role("forwarder", partial(_run_forwarder, app)))
     if settings.redis_url:
         import hookkeeper.jobs.queues  # noqa: F401 - before forking, so that its memory is shared
-
-        roles.append(Role("dispatcher", partial(_run_dispatcher, app)))
     return roles
 
 
-def scheduler_role(app: Flask) -> Role:
-    return Role("scheduler", partial(_run_scheduler, app))
+def timers_role(app: Flask, *, scheduler: bool, workers: bool) -> Role:
+    """Every command has one. A lookout raises the alerts that a dead scheduler cannot."""
+    name = "scheduler" if scheduler else "lookout"
+    return Role(name, partial(_run_timers, app, name, workers))
 
 
 def _run_steps(app: Flask, stopping: Event) -> None:
@@ -76,24 +77,16 @@ def _run_forwarder(app: Flask, stopping: Event) -> None:
         uvloop.run(Forwarder(place).run(stopping))
 
 
-def _run_dispatcher(app: Flask, stopping: Event) -> None:
-    from hookkeeper.jobs.queues import Dispatcher
+def _run_timers(app: Flask, name: str, workers: bool, stopping: Event) -> None:
+    settings: Settings = app.config["SETTINGS"]
+    with announced(app, name):
+        if on_sqlite():
+            every(checkpoints.CHECK_SECONDS, app, checkpoints.checkpoint_if_due)
+        if workers and settings.redis_url:
+            from hookkeeper.jobs.queues import Dispatcher
 
-    dispatcher = Dispatcher(app.config["SETTINGS"], list(tasks.KINDS))
-
-    def dispatch() -> bool:
-        dispatcher.dispatch()
-        return not stopping.wait(_DISPATCH_SECONDS)
-
-    with app.app_context():
-        Loop(dispatch, stopping).run()
-
-
-def _run_scheduler(app: Flask, stopping: Event) -> None:
-    from hookkeeper.jobs.scheduler import start_scheduler
-
-    with announced(app, "scheduler"):
-        scheduler = start_scheduler(app)
+            every(_DISPATCH_SECONDS, app, Dispatcher(settings, list(tasks.KINDS)).dispatch)
+        scheduler = start_scheduler(app) if name == "scheduler" else start_lookout(app)
         stopping.wait()
         scheduler.shutdown()
 

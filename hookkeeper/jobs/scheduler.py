@@ -4,15 +4,12 @@ import time
 from collections.abc import Iterable
 from functools import partial
 from pkgutil import resolve_name
-from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 from flask import Flask
 
 from hookkeeper import clock
 from hookkeeper.jobs.loop import survive
-from hookkeeper.jobs.roles import announced
-from hookkeeper.jobs.supervisor import Role
 from hookkeeper.settings import Settings
 from hookkeeper.store import processes
 from hookkeeper.store.database import transaction
@@ -62,16 +59,8 @@ def start_scheduler(app: Flask) -> "BackgroundScheduler":
     return scheduler
 
 
-def lookout_role(app: Flask) -> Role:
-    """Beside web or workers alone, it raises the alerts that a dead scheduler cannot."""
-
-    def run(stopping: Event) -> None:
-        with announced(app, "lookout"):
-            scheduler = _start(app, _alert_chores(app.config["SETTINGS"]))
-            stopping.wait()
-            scheduler.shutdown()
-
-    return Role("lookout", run)
+def start_lookout(app: Flask) -> "BackgroundScheduler":
+    return _start(app, _alert_chores(app.config["SETTINGS"]))
 
 
 def _start(app: Flask, chores: Iterable[Chore]) -> "BackgroundScheduler":

@@ -6,8 +6,9 @@ Doing it twice changes nothing, so replay and release simply put an event back i
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
-from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import DataError, IntegrityError, OperationalError
 
 from hookkeeper import clock, logs
 from hookkeeper.errors import PermanentError
@@ -80,8 +81,8 @@ class Intake:
                     return taken
                 return None
         except Exception as error:
-            if not event_pks or isinstance(error, OperationalError | InternalError | OSError):
-                raise  # The database is at fault, not an event.
+            if not (event_pks and _can_be_an_events_fault(error)):
+                raise
             self._suspects = len(event_pks)
             if len(event_pks) == 1:
                 with transaction(), Changing() as changing:
@@ -106,6 +107,7 @@ class Intake:
         registry = self._registry
         batch = [_prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
         term_rows = [row for item in batch for row in terms.rows_for(item.stored.id, item.terms)]
+        term_rows.sort(key=itemgetter(1))  # Inserting by term takes half as long.
         with transaction(), Changing() as changing:
             terms.index(term_rows, again=not all(event_pks.values()))
             backlog.wait_for_those_before(min(event_pks))
@@ -174,6 +176,13 @@ def _create(new_steps: list[NewStep], changing: Changing, start: Starter) -> lis
     # These are not shown as processing: see `events.lock_up_to_date`.
     changing.changed -= {pk for pk, _name in started if changing.locked[pk].state == PENDING}
     return claims
+
+
+def _can_be_an_events_fault(error: Exception) -> bool:
+    """Not so if the database is down or refuses a whole table, which would bury every event."""
+    if isinstance(error, DataError | IntegrityError):
+        return True
+    return not (isinstance(error, OperationalError | OSError) or "code" in logs.blame(error))
 
 
 def _describe(error: Exception) -> str:

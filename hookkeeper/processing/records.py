@@ -43,12 +43,13 @@ def apply(
     """Merge states into their records, and return those records. The caller commits."""
     merged: dict[RecordKey, RecordState] = {}
     while states:
-        stored = records.read((state.key for state in states), lock=True)
+        keys = [state.key for state in states]
+        stored = records.read(keys, lock=True)
         newest = dict(stored)
-        for state in states:
-            newest[state.key] = orders[state.source].merge(newest.get(state.key), state)
+        for key, state in zip(keys, states, strict=True):
+            newest[key] = orders[state.source].merge(newest.get(key), state)
         records.replace([new for key, new in newest.items() if stored.get(key, new) is not new])
         raced = records.create([new for key, new in newest.items() if key not in stored])
         merged |= newest
-        states = [state for state in states if state.key in raced]
+        states = [state for key, state in zip(keys, states, strict=True) if key in raced]
     return merged

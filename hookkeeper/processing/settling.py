@@ -92,7 +92,8 @@ def _keep_attempts(outcomes: Sequence[Outcome], locked: dict[int, Locked]) -> No
     counts = counters.changes()
     for outcome in outcomes:
         if outcome.duration is not None:
-            counts.time("attempt", locked[outcome.claim.event_pk].source, outcome.duration)
+            source = locked[outcome.claim.event_pk].source
+            counts.timings["attempt", source].append(outcome.duration)
 
     def log() -> None:
         logs.lines("effect", _effect_lines(outcomes, locked), logging.DEBUG)

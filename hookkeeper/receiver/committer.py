@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from flask import Flask
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -11,7 +12,8 @@ from hookkeeper.receiver.gate import gate_of
 from hookkeeper.store.database import LOCK_WAIT_SECONDS
 from hookkeeper.store.inbox import Arrival
 
-_ENOUGH = 256
+_BUSY, _ENOUGH = 4, 256
+_GATHER_SECONDS = 0.004
 
 
 class Committer:
@@ -21,11 +23,14 @@ class Committer:
         self._thread = ThreadPoolExecutor(1, "commit", app.app_context().push)
         self._waiting: list[tuple[list[Arrival], asyncio.Future[bool]]] = []
         self._task: asyncio.Task[None] | None = None
+        self._expected, self._gathered = 0, asyncio.Event()
 
     def store(self, arrivals: list[Arrival]) -> asyncio.Future[bool]:
         """The future says whether all of them are on disk."""
         stored = asyncio.get_running_loop().create_future()
         self._waiting.append((arrivals, stored))
+        if len(self._waiting) == self._expected:
+            self._gathered.set()
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._run())
         return stored
@@ -45,14 +50,18 @@ class Committer:
             for (_, stored), verdict in zip(waiting, verdicts, strict=True):
                 if not stored.cancelled():
                     stored.set_result(verdict)
+            self._expected = min(len(waiting) + len(self._waiting), _ENOUGH)
 
     async def _gather(self) -> None:
-        """Let requests that have already arrived join in. It waits for none that has not."""
-        seen = 0
-        while seen < len(self._waiting) < _ENOUGH:
-            seen = len(self._waiting)
-            for _ in range(3):  # The turns of the loop that take a request from socket to `store`.
-                await asyncio.sleep(0)
+        """When busy, wait a moment for as many deliveries as were just under way at once.
+
+        A commit costs as much as a dozen deliveries do, however few it holds.
+        """
+        if self._expected >= _BUSY and len(self._waiting) < self._expected:
+            self._gathered.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GATHER_SECONDS):
+                    await self._gathered.wait()
 
     def _commit(self, deliveries: list[list[Arrival]], *, is_retry: bool = False) -> list[bool]:
         try:

@@ -27,7 +27,7 @@ _SQLITE_SETUP = """
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -6000;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 12000;
+    PRAGMA wal_autocheckpoint = 15000;
     PRAGMA journal_size_limit = 67108864;
 """
 # Our tables grow faster than their statistics, so plans made while one is small must not scan it.

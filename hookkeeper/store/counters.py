@@ -2,7 +2,8 @@
 
 import os
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from hookkeeper import clock
@@ -47,13 +48,14 @@ class Changes:
         """By `Group`."""
         self.tallies: Counter[tuple[str, str]] = Counter()
         """By metric and source."""
-
-    def time(self, metric: str, source: str, seconds: float) -> None:
-        """Tally `METRIC:BUCKET` and `METRIC_ms`, which make up a histogram."""
-        self.tallies[f"{metric}:{DELAY_BUCKETS[bisect_left(DELAY_BUCKETS, seconds)]}", source] += 1
-        self.tallies[f"{metric}_ms", source] += round(seconds * 1000)
+        self.timings: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+        """Seconds, by metric and source. They are tallied as `METRIC:BUCKET` and `METRIC_ms`."""
 
     def __call__(self) -> None:
+        for (metric, source), timings in self.timings.items():
+            self.tallies[f"{metric}_ms", source] += round(sum(timings) * 1000)
+            for bucket, n in Counter(map(partial(bisect_left, DELAY_BUCKETS), timings)).items():
+                self.tallies[f"{metric}:{DELAY_BUCKETS[bucket]}", source] += n
         now, mine = int(clock.now()), shard()
         sql.over(
             [_Count(*group, mine, n) for group, n in sorted(self.events.items()) if n],

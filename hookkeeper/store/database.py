@@ -92,8 +92,7 @@ def transaction(*, pipelined: bool = False) -> Iterator[None]:
         stack.callback(session.info.pop, "transaction")
         try:
             if on_sqlite():
-                # Waiters queue in the kernel. SQLite's own polling triples the slowest waits.
-                stack.enter_context(_file_lock("write", fcntl.LOCK_EX))
+                stack.enter_context(write_lock())
                 driver.execute(connection, "BEGIN IMMEDIATE")
             else:
                 stack.enter_context(driver.pipeline(connection) if pipelined else nullcontext())
@@ -151,6 +150,11 @@ def if_free(name: str) -> Iterator[bool]:
             attempt = f"SELECT pg_try_advisory_xact_lock({short_hash(name)})"
             [(mine,)] = driver.execute(db.session.connection(), attempt)
         yield mine
+
+
+def write_lock() -> AbstractContextManager[None]:
+    """SQLite's writers queue here, in the kernel. Its own polling triples the slowest waits."""
+    return _file_lock("write", fcntl.LOCK_EX)
 
 
 @contextmanager

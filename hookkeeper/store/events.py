@@ -138,7 +138,7 @@ def follow_steps(events: dict[int, Locked]) -> None:
     moves = []
     for pk in events:
         causes = steps[pk]
-        state = next((state for state in _PRECEDENCE if state in causes), RECORDED)
+        state = min(causes, key=_PRECEDENCE.index) if causes else RECORDED
         moves.append(Move(pk, state, causes[state] if state in (DEAD, RETRYING) else "", None))
     move(events, moves)
 
@@ -151,11 +151,11 @@ def move(events: dict[int, Locked], moves: Iterable[Move]) -> None:
         event = events[change.id]
         if change[1:] == event[4:8]:
             continue
-        rows.append(_TimedMove(*change, now))
+        rows.append((*change, now))
         counts.events[event.state, event.source, event.type, event.cause] -= 1
         counts.events[change.state, event.source, event.type, change.cause] += 1
         if event.state in UNFINISHED and change.state not in UNFINISHED:
-            counts.time("delay", event.source, max(0, now - event.received_at))
+            counts.timings["delay", event.source].append(max(0, now - event.received_at))
             counts.tallies["finished", event.source] += 1
             finished.append(
                 {"source": event.source, "event_id": event.event_id, "state": change.state}
@@ -165,6 +165,7 @@ def move(events: dict[int, Locked], moves: Iterable[Move]) -> None:
         """UPDATE events SET state = given.state, cause = given.cause, reason = given.reason,
             discarded_from = given.discarded_from, changed_at = given.at
         FROM given WHERE events.id = given.id""",
+        _TimedMove,
     )
     if finished:
         current_transaction().after_commit.append(lambda: logs.lines("finished", finished))

@@ -55,14 +55,14 @@ def read(keys: Iterable[RecordKey], *, lock: bool = False) -> dict[RecordKey, Re
     return {state.key: state for state in map(RecordState._make, rows)}
 
 
-def create(states: Sequence[RecordState]) -> set[RecordKey]:
+def create(states: Sequence[RecordState]) -> set[tuple[str, str, str]]:
     """Return the keys of those that someone else has created first."""
     rows = sql.insert(
         "records",
         sorted(states, key=lambda state: state[:3]),
         "ON CONFLICT (object_id, source, type) DO NOTHING RETURNING source, type, object_id",
     )
-    return {state.key for state in states} - {RecordKey(*row) for row in rows}
+    return {state[:3] for state in states}.difference(rows)
 
 
 def replace(states: Sequence[RecordState]) -> None:

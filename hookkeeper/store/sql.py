@@ -21,8 +21,9 @@ class Id(NamedTuple):
     id: int
 
 
-def ids(values: Iterable[int]) -> list[Id]:
-    return [Id(value) for value in sorted(set(values))]
+def ids(values: Iterable[int]) -> list[tuple[int]]:
+    """Return rows with the one column `id`."""
+    return list(zip(sorted(set(values))))
 
 
 def run(sql: str, **parameters: Any) -> Sequence[Any]:
@@ -76,7 +77,7 @@ def insert(table: str, rows: Rows, tail: str = "", shape: Shape | None = None) -
 
 
 def _shape_of(rows: Rows) -> Shape:
-    return cast(Shape, type(rows[0]))
+    return Id if type(rows[0]) is tuple else cast(Shape, type(rows[0]))
 
 
 def _as_values(shape: Shape, rows: Rows) -> tuple[str, list[Any]]:

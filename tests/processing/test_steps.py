@@ -4,13 +4,14 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from sqlalchemy.exc import DBAPIError
 
 from hookkeeper import PermanentError, clock
 from hookkeeper.operations import lanes
 from hookkeeper.processing import intake
-from hookkeeper.store import steps
+from hookkeeper.store import sql, steps
 from hookkeeper.store.database import transaction
-from hookkeeper.testing import Sandbox
+from hookkeeper.testing import Sandbox, stripe_event
 from tests.support.events import outcomes, paid
 
 
@@ -203,6 +204,42 @@ def test_a_step_is_not_claimed_while_another_about_its_object_runs(sandbox):
     assert overlaps == [False] * 6
 
 
+def test_a_step_does_not_start_with_its_new_event_while_its_object_is_busy(sandbox):
+    seen = []
+
+    @sandbox.handler("stripe", "invoice.paid")
+    def quick(event, ctx):
+        seen.append(event.event_id)
+        if event.event_id == "evt_1":  # The worker now knows this handler to be quick.
+            sandbox.send("stripe", paid(2, invoice=9))
+            sandbox.send("stripe", paid(3))
+
+    @sandbox.handler("stripe", "invoice.sent")
+    def busy(event, ctx):
+        sandbox.send("stripe", paid(1))
+        sandbox.drain()  # A second worker.
+        seen.append("in_9 is free")
+
+    sandbox.send("stripe", stripe_event("invoice.sent", {"id": "in_9"}))
+    sandbox.drain()
+
+    assert seen == ["evt_1", "evt_3", "in_9 is free", "evt_2"]
+
+
+@pytest.mark.parametrize("lane", ["*", "fulfil"])
+def test_a_step_does_not_start_with_its_new_event_once_its_handler_is_paused(sandbox, lane):
+    @sandbox.handler("stripe", "*", name="fulfil")
+    def fulfil(event, ctx):
+        with sandbox.app.app_context():
+            lanes.set_paused(lane, True, "test", {"fulfil"})
+        sandbox.send("stripe", paid(2))
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert [sandbox.event(f"evt_{n}").state for n in (1, 2)] == ["done", "pending"]
+
+
 def test_a_paused_handler_waits_and_loses_no_retries(make_sandbox):
     sandbox = make_sandbox(retry_delays=[])
     paused, other = recording(sandbox, "paused"), recording(sandbox, "other")
@@ -282,6 +319,21 @@ def test_an_event_that_cannot_be_taken_up_does_not_block_the_inbox(sandbox, monk
     assert seen == ["evt_0", "evt_2"]
     assert sandbox.event("evt_1").state == "dead"
     assert "could not be taken up" in sandbox.event("evt_1").reason
+
+
+def test_a_table_that_cannot_be_written_delays_events_and_buries_none(sandbox):
+    def rename(old, new):
+        with sandbox.app.app_context(), transaction():
+            sql.run(f"ALTER TABLE {old} RENAME TO {new}")
+
+    sandbox.send("stripe", paid(1))
+    rename("terms", "away")
+    with pytest.raises(DBAPIError):
+        sandbox.drain()
+    rename("away", "terms")
+    sandbox.drain()
+
+    assert sandbox.event("evt_1").state == "recorded"
 
 
 def test_undoing_a_discard_restores_the_steps_that_it_stopped_and_no_others(sandbox):
