@@ -42,14 +42,14 @@ class RecordState(NamedTuple):
 _COLUMNS = ", ".join(f"records.{name}" for name in RecordState._fields)
 # Said so that only the unique index fits. With `=`, a plan made while the table is small can take
 # the index for lists, and then reads all the records of a type for each one that it looks for.
-_SAME_RECORD = """records.object_id = given.object_id
+SAME_RECORD = """records.object_id = given.object_id
     AND (records.source, records.type) IS NOT DISTINCT FROM (given.source, given.type)"""
 
 
 def read(keys: Iterable[RecordKey], *, lock: bool = False) -> dict[RecordKey, RecordState]:
     rows = sql.over(
         sorted(set(keys)),
-        f"""SELECT {_COLUMNS} FROM given JOIN records ON {_SAME_RECORD}
+        f"""SELECT {_COLUMNS} FROM given JOIN records ON {SAME_RECORD}
         {row_lock("ORDER BY 1, 2, 3 FOR UPDATE OF records") if lock else ""}""",
     )
     return {state.key: state for state in map(RecordState._make, rows)}
@@ -68,4 +68,4 @@ def create(states: Sequence[RecordState]) -> set[tuple[str, str, str]]:
 def replace(states: Sequence[RecordState]) -> None:
     """The records must have been read with `lock`."""
     columns = ", ".join(f"{name} = given.{name}" for name in RecordState._fields[3:])
-    sql.over(states, f"UPDATE records SET {columns} FROM given WHERE {_SAME_RECORD}")
+    sql.over(states, f"UPDATE records SET {columns} FROM given WHERE {SAME_RECORD}")
