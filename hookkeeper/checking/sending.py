@@ -1,5 +1,6 @@
 """Plays the sender, for `send` and `check`."""
 
+import json
 from dataclasses import dataclass
 from secrets import token_hex
 
@@ -51,6 +52,16 @@ def endpoint_at(url: str, source: Source) -> str:
     if url == source.public_url or url.rstrip("/").endswith(path):
         return url
     return url.rstrip("/") + path
+
+
+def fault_in_json(body: bytes) -> str | None:
+    """A form has no braces, so a body with one was meant to be JSON."""
+    try:
+        if b"{" in body:
+            json.loads(body)
+    except (ValueError, RecursionError) as error:
+        return str(error)
+    return None
 
 
 def from_file(saved: bytes, type: str | None, example: Sample) -> Sample:

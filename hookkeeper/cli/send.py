@@ -28,7 +28,13 @@ def command(
     import httpx
 
     from hookkeeper import clock
-    from hookkeeper.checking.sending import Sender, endpoint_at, from_file, new_event_id
+    from hookkeeper.checking.sending import (
+        Sender,
+        endpoint_at,
+        fault_in_json,
+        from_file,
+        new_event_id,
+    )
 
     settings = loaded_settings()
     source = source_named(settings, name)
@@ -57,6 +63,8 @@ def command(
         ) from None
     if not file:
         click.echo(f"Sent a sample {sample.type}, made with the id {event_id}.")
+    elif fault := fault_in_json(sample.body):
+        click.echo(f"The file is not valid JSON, so expect a dead letter. {fault}", err=True)
     click.echo(f"{endpoint} answered {response.status_code} {response.reason_phrase}.")
     if not response.is_success:
         click.echo(f"`hookkeeper rejections list {name}` says why, if it reached this source.")
