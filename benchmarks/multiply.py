@@ -47,7 +47,7 @@ def _age(tables: list[Table]) -> None:
 
 
 def _grows(table: Table, seed: int) -> bool:
-    rows = copying.Driver.current().count(table)
+    [(rows,)] = sql.run(f"SELECT count(*) FROM {table.name}")
     if table.name == "events" or "event_pk" in table.c:
         return rows > 0 and table.name != "audit_log"
     if rows > seed / 2 or (rows and "segment" in table.c):

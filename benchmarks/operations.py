@@ -11,11 +11,10 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from statistics import median
 
-from benchmarks import rig
+from benchmarks import events, growth, rig
 from benchmarks.contenders import Hookkeeper
 from benchmarks.load import percentile
 from benchmarks.report import number, spread
@@ -25,14 +24,6 @@ from hookkeeper import clock, settings
 from hookkeeper.alerts import watch
 from hookkeeper.app import create_app
 from hookkeeper.demo.installation import THIS_HOOKKEEPER
-from hookkeeper.store import copying, schema, sql
-from hookkeeper.store.database import on_sqlite, transaction
-from hookkeeper.store.terms import SEGMENT_EVENTS
-
-SEED, DEAD = 1000, 50
-"""This many events take the real path, and this many of them fail. The rest are copies."""
-OLD = 100 * 86400
-COPIES_AT_ONCE = 8
 
 Row = tuple[str, list[float], list[float], str]
 
@@ -68,10 +59,9 @@ def scraped_every_second(contender: Hookkeeper) -> Iterator[None]:
 
 
 def large_database(setup: str, options: argparse.Namespace) -> Iterator[Row]:
-    with seeded(setup) as large:
-        multiply(large, options.events // SEED)
-        with seeded(setup) as small:
-            label = f"Alert check ms, at {options.events:,} events and not {SEED:,}"
+    with filled(setup, options.events) as large:
+        with filled(setup, growth.FEW) as small:
+            label = f"Alert check ms, at {options.events:,} events and not {growth.FEW:,}"
             yield label, *check_milliseconds(small, large), "about 1"
         for command in options.commands:
             yield from (to_the_end if options.whole else in_samples)(large, command, options)
@@ -108,14 +98,16 @@ def to_the_end(trial: Trial, command: str, options: argparse.Namespace) -> Itera
 
 
 @contextmanager
-def seeded(setup: str) -> Iterator[Trial]:
-    with rig.installed(setup) as trial:
+def filled(setup: str, size: int) -> Iterator[Trial]:
+    """Yield a receiver with no workers. Nearly all of its events are past their retention."""
+    with rig.installed(setup, growth.Grown, retention_days=1) as trial:
+        started = time.monotonic()
+        rig.serve(trial)
+        growth.fill(trial, size, events.FULL)
+        trial.contender.web.stop()
         trial.contender.start_web()
-        trial.send(DEAD, "Not JSON: %(suffix)s")
-        trial.acknowledged.clear()
-        trial.send(SEED - DEAD)
-        with trial.contender.installation.role("worker"):
-            trial.drain()
+        waits(trial, 2, 500)  # A cold start would flatter every ratio.
+        print(f"Filled to {size:,} in {time.monotonic() - started:.0f} s.", file=sys.stderr)
         yield trial
 
 
@@ -135,51 +127,6 @@ def check_milliseconds(*trials: Trial) -> list[list[float]]:
                     list(check(app.config["SETTINGS"], clock.now()))
                 found.append((time.perf_counter() - started) * 1000)
     return [[median(found[n : n + 50]) for n in range(0, 200, 50)] for found in apps.values()]
-
-
-def multiply(trial: Trial, copies: int) -> None:
-    """Add old events by copying the seed's rows under new ids."""
-    started, url = time.monotonic(), settings_of(trial).database_url
-
-    def copy(tables: tuple[str, ...]) -> None:
-        with copying.opened(url):
-            sql.run("PRAGMA synchronous = OFF" if on_sqlite() else "SET synchronous_commit = off")
-            for first in range(1, copies, COPIES_AT_ONCE):
-                with transaction():
-                    for table in tables:
-                        sql.run(copying_of(table, range(first, copies)[:COPIES_AT_ONCE]))
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(copy, [("events", "payloads", "records", "steps", "attempts"), ("terms",)]))
-    with copying.opened(url):
-        with transaction():
-            sql.run("UPDATE event_counts SET count = count * :copies", copies=copies)
-            for name in ("events", "records"):
-                table = schema.metadata().tables[name]
-                copying.Driver.current().continue_after(table, copies * SEED)
-        # What a database of this age has long since done, and would otherwise do while it is timed.
-        upkeep = ["VACUUM ANALYZE", "CHECKPOINT"]
-        for statement in ["PRAGMA wal_checkpoint(TRUNCATE)"] if on_sqlite() else upkeep:
-            sql.run(statement)
-    os.sync()
-    print(f"Filled in {time.monotonic() - started:.0f} s.", file=sys.stderr)
-
-
-def copying_of(table: str, copies: range) -> str:
-    changes = {
-        **{name: f"{name} + k * {SEED}" for name in ("id", "event_pk")},
-        **{name: f"k || {name}" for name in ("event_id", "object_id")},
-        **{name: f"{name} - {OLD}" for name in ("received_at", "changed_at", "updated_at")},
-        "segment": f"(event_pk + k * {SEED}) / {SEGMENT_EVENTS}",
-    }
-    columns = schema.metadata().tables[table].columns.keys()
-    seed = f"{'id' if 'id' in columns else 'event_pk'} <= {SEED}"
-    seed += " AND segment = 0" if table == "terms" else ""
-    return f"""WITH copies(k) AS (VALUES {", ".join(f"({k})" for k in copies)}),
-        seed AS MATERIALIZED (SELECT * FROM {table} WHERE {seed})
-        INSERT INTO {table} ({", ".join(columns)})
-        SELECT {", ".join(changes.get(name, name) for name in columns)}
-        FROM copies CROSS JOIN seed"""
 
 
 def waits(trial: Trial, seconds: float, rate: int | None) -> list[float]:
@@ -211,7 +158,9 @@ def main() -> None:
     parser.add_argument("--only", choices=["logs", "database"])
     parser.add_argument("--commands", nargs="*", default=["backup", "prune"])
     parser.add_argument("--whole", action="store_true", help="time each command to its end")
-    parser.add_argument("--events", type=int, default=200_000)
+    parser.add_argument(
+        "--events", type=int, default=200_000, help=f"a multiple of {growth.SEED:,}"
+    )
     parser.add_argument("--rate", type=int, default=500, help="deliveries a second")
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--runs", type=int, default=3)

@@ -61,8 +61,8 @@ class Driver:
         row = self.connection.execute(query).fetchone()
         return row and row[0]
 
-    def count(self, table: Table) -> int:
-        """For showing progress. PostgreSQL estimates, since counting would read the whole table."""
+    def estimate(self, table: Table) -> int:
+        """Return about how many rows it has. To count them, PostgreSQL would read them all."""
         if self.sqlite:
             return int(self.value(f'SELECT count(*) FROM "{table.name}"'))
         return int(self.value(f"SELECT pg_stat_get_live_tuples('{table.name}'::regclass)"))
@@ -136,7 +136,7 @@ def copy_rows(source: Driver, progress: Progress) -> None:
     target = Driver.current()
     if not target.sqlite:
         _allow_long_scans(target)
-    meter = _Meter(progress, 2 * sum(map(source.count, tables())))
+    meter = _Meter(progress, 2 * sum(map(source.estimate, tables())))
     for table in tables():
         with source.rows(table) as rows:
             target.load(table, meter.passing(rows, f"Copying {table.name}"))

@@ -28,7 +28,7 @@ class Found:
 
 def scan(source: Driver, name: str, progress: Progress) -> Iterator[dict[str, Any]]:
     table = _table(name)
-    total, columns = source.count(table), table.columns.keys()
+    total, columns = source.estimate(table), table.columns.keys()
     with source.rows(table) as rows:
         for position, row in enumerate(rows):
             if position % _ROWS_PER_REPORT == 0:
