@@ -122,9 +122,9 @@ def verdict(days: list[Day]) -> tuple[str, str]:
         }.items()
         if names
     ]
-    if count := sum(diffs.count(diffs.open_of(day.source)) for day in days):
+    if count := sum(diffs.count(diffs.open_of(day.source)) for day in days if day.has_open_diffs):
         clauses.append(counted(count, "difference is open", "differences are open"))
-    if count := sum(day.backlog.total for day in days):
+    if count := sum(day.backlog.total for day in days if day.has_backlog):
         clauses.append(counted(count, "event is", "events are") + " dead, held or overdue")
     if clauses:
         return state, f"Today is not settled: {_joined(clauses)}."

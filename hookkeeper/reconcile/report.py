@@ -50,8 +50,11 @@ class Report:
     def __init__(self, run: Run) -> None:
         self.run, self.scope = run, Scope.of(run)
         self.running = requests.is_running(run)
-        self.parts = runs.parts(run.id)
         self.where = diffs.of_runs(run.source, run.id, run.id)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return runs.parts(self.run.id)
 
     @cached_property
     def steps(self) -> list[Step]:

@@ -28,8 +28,8 @@ def day_of(moment: float) -> str:
 
 def is_running(run: Run) -> bool:
     """True from when it is asked for until it ends or stops, and for a lease after a kill."""
-    task = runs.task_of(run)
-    if task is None or task.due_at is None or run.finished_at is not None:
+    task = runs.task_of(run) if run.finished_at is None else None
+    if task is None or task.due_at is None:
         return False
     if task.state == tasks.RUNNING:
         return task.due_at > clock.now()
