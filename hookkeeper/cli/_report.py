@@ -8,7 +8,8 @@ import msgspec
 
 from hookkeeper.reconcile import days
 from hookkeeper.reconcile.days import Day
-from hookkeeper.reconcile.report import Report, diff_as_json, explain, state_of
+from hookkeeper.reconcile.differences import diff_as_json, explain, state_of
+from hookkeeper.reconcile.report import Report
 from hookkeeper.settings import Source, current_settings
 from hookkeeper.store import diffs, runs
 from hookkeeper.text import printable

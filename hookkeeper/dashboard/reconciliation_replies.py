@@ -10,7 +10,7 @@ from hookkeeper.dashboard.api.showing import Typed
 from hookkeeper.dashboard.veil import typed
 from hookkeeper.masking import mask_text
 from hookkeeper.reconcile.days import Day
-from hookkeeper.reconcile.report import diff_as_json
+from hookkeeper.reconcile.differences import diff_as_json
 from hookkeeper.store import diffs
 from hookkeeper.store.tables.reconciliation import Diff
 

@@ -60,8 +60,9 @@ def _check_key(work: Work, part: Part) -> None:
     lists = [other for other in runs.parts(work.run_id) if other.stage == Stage.EVENTS]
     if any(other.matched or other.problem for other in lists):
         return
-    delivered = holdings.delivered(work.source.name, part.since, part.until)
-    ours = sum(count for _, type, count in delivered if work.scope.covers(type, part.since))
+    source = work.source.name
+    types = {type for type in holdings.types(source) if work.scope.covers(type, part.since)}
+    ours = holdings.delivered(source, types, part.since, part.until)
     if ours >= _STRANGERS:
         raise WrongKey(
             f"The provider lists none of the {ours} events that we received. "

@@ -5,8 +5,9 @@ from decimal import Decimal
 from typing import Any
 
 from hookkeeper.money import as_decimal
+from hookkeeper.reconcile.differences import diff_as_json
 from hookkeeper.reconcile.findings import Sides
-from hookkeeper.reconcile.report import Report, diff_as_json
+from hookkeeper.reconcile.report import Report
 
 COLUMNS = (
     *("row", "source", "day", "against", "table", "type", "id", "state", "field"),

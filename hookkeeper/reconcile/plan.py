@@ -76,8 +76,10 @@ class Plan:
 
     def _accounts(self, earlier: Run | None) -> list[str | None]:
         source = self.source
-        since = self.since if earlier else 0
-        seen = {account for account, *_ in holdings.delivered(source.name, since, self.now)}
+        if not self.api.has_accounts:
+            return [None]
+        # Only a source's first run reads its whole history.
+        seen = holdings.accounts(source.name, self.since if earlier else 0)
         # An account whose events have all been missed lately is the one that matters most.
         if earlier and scope.Scope.of(earlier).accounts != [None]:
             seen |= set(scope.Scope.of(earlier).accounts)

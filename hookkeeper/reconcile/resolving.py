@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.processing.event import Event
 from hookkeeper.processing.registry import Declarations, Registry
 from hookkeeper.providers.apis.contract import Api
-from hookkeeper.providers.apis.errors import ApiError
+from hookkeeper.providers.apis.errors import ApiError, Unconfirmed
 from hookkeeper.reconcile import application, findings, repairs, tables
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
@@ -66,7 +67,9 @@ def close_what_is_gone(work: Work) -> None:
         _close(_brought_by_events(source, api, batch))
     unrepaired = diffs.live(source.name, against=RECORDS, repaired=False)
     for batch in diffs.walk(unrepaired, diffs.not_seen_by(work.run_id)):
-        _close([diff.id for diff in batch if not _differences(source, api, diff)])
+        for diff in batch:
+            with suppress(Unconfirmed):  # It stays open, and the run goes on.
+                _close([] if _differences(source, api, diff) else [diff.id])
 
 
 def carry_open(run: Run) -> None:

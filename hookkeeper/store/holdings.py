@@ -1,6 +1,6 @@
 """What we hold of one source, as reconciliation asks about it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -15,6 +15,7 @@ from hookkeeper.store.tables.records import Record
 from hookkeeper.store.terms import SEGMENT_EVENTS, hashed
 
 _WALK = 5000
+_DELIVERED = f"NOT backfilled AND coalesce(discarded_from, '') <> '{HELD}'"
 
 
 class _Name(NamedTuple):
@@ -58,15 +59,18 @@ def types(source: str) -> list[str]:
     return sorted({group.type for group in slices.groups(source)})
 
 
-def delivered(source: str, since: float, until: float) -> list[tuple[str | None, str, int]]:
-    """Count, by account and type, the trusted deliveries of the events created in a window."""
-    return slices.select(
-        slices.of(_trusted(source), since),
-        "e.account, e.type, count(*)",
-        f"""NOT backfilled AND coalesce(discarded_from, '') <> '{HELD}'
-        AND coalesce(created_at, received_at) BETWEEN g.since AND {until:f}
-        GROUP BY e.account, e.type""",
-    )
+def accounts(source: str, since: float) -> set[str | None]:
+    """Return the accounts of the trusted deliveries since a time."""
+    rows = slices.select(slices.of(_trusted(source), since), "DISTINCT account", _DELIVERED)
+    return {account for (account,) in rows}
+
+
+def delivered(source: str, types: Collection[str], since: float, until: float) -> int:
+    """Count the trusted deliveries of the events created in a window."""
+    groups = (group for group in _trusted(source) if group.type in types)
+    in_window = f"coalesce(created_at, received_at) BETWEEN g.since AND {until:f}"
+    rows = slices.select(slices.of(groups, since), "count(*)", f"{_DELIVERED} AND {in_window}")
+    return sum(count for (count,) in rows)
 
 
 def delivered_version(source: str, since: float) -> str | None:

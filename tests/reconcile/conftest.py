@@ -8,7 +8,8 @@ import pytest
 from hookkeeper.jobs import tasks
 from hookkeeper.providers.apis import client
 from hookkeeper.reconcile import days, motion, requests
-from hookkeeper.reconcile.report import Report, diff_as_json
+from hookkeeper.reconcile.differences import diff_as_json
+from hookkeeper.reconcile.report import Report
 from hookkeeper.store import diffs, runs
 from hookkeeper.store.database import transaction
 from hookkeeper.testing import Sandbox

@@ -4,6 +4,10 @@ import json
 import subprocess
 import sys
 
+from hookkeeper.reconcile import nightly
+from hookkeeper.store import schema
+from tests.doubles.listing import iso
+from tests.doubles.rest import PaddleDouble
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 from tests.support.destination import Application
 from tests.support.installation import eventually
@@ -98,3 +102,20 @@ def test_with_no_worker_a_handler_that_hangs_costs_only_its_own_event(install, s
         ("events", "missed_event", bad.event["id"], "open"),
         ("events", "missed_event", good.event["id"], "repaired"),
     }
+
+
+def test_serve_makes_up_for_a_missed_night_with_another_provider(install, closing):
+    paddle = closing(PaddleDouble())
+    keys = {"provider": "paddle", "api_key": paddle.api_key, "api_base": paddle.url}
+    keys["reconcile"] = {"events": ["*"], "start_at": iso(NOW - DAY)}
+    site = install(sources={"pay": keys})
+    lost = paddle.add_event(at=NOW - HOUR)
+    with site.app.app_context():  # As a scheduler left it, many nights ago.
+        schema.migrate()
+        nightly.submit_due(site.settings, NOW - 5 * DAY)
+
+    site.start()
+
+    eventually(lambda: site.query("SELECT 1 FROM runs WHERE finished_at IS NOT NULL"))
+    assert site.query("SELECT actor, status, found FROM runs") == [("nightly", "complete", 1)]
+    eventually(lambda: site.state(lost["event_id"]) == "recorded")

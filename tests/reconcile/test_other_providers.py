@@ -68,6 +68,7 @@ def test_paypal_events_are_listed_and_its_objects_fetched_by_id(connect):
         ("events", "missed_event", lost["id"], "open"),
         ("records", "fields_differ", refunded["resource"]["id"], "open"),
     }
+    assert "checkout-order records that were not compared: 1." in books.report()["notes"][0]
 
 
 def test_shopify_orders_are_compared_across_two_spellings(connect):

@@ -18,7 +18,8 @@ from hookkeeper.dashboard.reconciliation_replies import (
 )
 from hookkeeper.errors import UserError
 from hookkeeper.reconcile import days, decisions, export, requests, resolving
-from hookkeeper.reconcile.report import Report, diff_as_json
+from hookkeeper.reconcile.differences import diff_as_json
+from hookkeeper.reconcile.report import Report
 from hookkeeper.settings import Source
 from hookkeeper.store import diffs, runs
 from hookkeeper.store.tables.reconciliation import Diff, Run

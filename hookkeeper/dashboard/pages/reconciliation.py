@@ -23,7 +23,8 @@ from hookkeeper.dashboard.downloads import csv_response
 from hookkeeper.errors import UserError
 from hookkeeper.masking import mask_text
 from hookkeeper.reconcile import days, decisions, export, requests, resolving
-from hookkeeper.reconcile.report import Report, explain, masked_sides, state_of
+from hookkeeper.reconcile.differences import explain, masked_sides, state_of
+from hookkeeper.reconcile.report import Report
 from hookkeeper.settings import Source
 from hookkeeper.store import browsing, diffs, runs
 from hookkeeper.store.tables.reconciliation import Diff, Run

@@ -4,11 +4,13 @@ import logging
 import random
 import re
 import time
+from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from ipaddress import ip_address
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
@@ -72,7 +74,6 @@ class Client:
         """`inspect` raises for the failures that a provider reports in a way of its own."""
         self.base = httpx.URL(base)
         self.patience = Patience()
-        self.requests = 0
         self._interval = 1 / requests_per_second if requests_per_second else 0
         self._next_turn = 0.0
         self._authorize = authorize
@@ -99,7 +100,6 @@ class Client:
         """Send the call as it is, with no credentials added and no second try."""
         url = self._locate(call)
         self._wait_for_turn()
-        self.requests += 1
         started_at = time.time()
         try:
             with self._http.stream(
@@ -142,6 +142,17 @@ class Client:
         throttled = _error(state).status == 429
         attempts = patience.throttled_attempts if throttled else patience.attempts
         return state.attempt_number >= attempts or state.upcoming_sleep > patience.longest_wait
+
+
+def segment(id: str) -> str:
+    """Ids come from payloads, so one must not be able to name another path."""
+    if not id.strip("."):
+        raise ApiError("An object without an id cannot be fetched.")
+    return quote(id, safe="", errors="replace")
+
+
+def basic(credentials: str) -> str:
+    return f"Basic {b64encode(credentials.encode()).decode()}"
 
 
 def is_loopback(url: str) -> bool:

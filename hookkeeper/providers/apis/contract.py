@@ -1,10 +1,8 @@
 """What Hookkeeper asks of a provider's API."""
 
-from base64 import b64encode
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
-from urllib.parse import quote
 
 import msgspec
 
@@ -44,7 +42,6 @@ class Subscription:
     """Patterns, in which `*` stands for any text."""
     excluded: Sequence[str] = ()
     api_version: str | None = None
-    created_at: float | None = None
     enabled: bool = True
 
 
@@ -94,6 +91,7 @@ class Api:
     unlisted_types: Sequence[str] = ()
     """Those of the object types that can only be fetched by id."""
     money_fields: frozenset[str] = frozenset()
+    has_accounts = False
     has_versioned_events = False
     """Whether a listed event can be in another API version than its webhook was."""
     endpoint_version: str | None = None
@@ -242,14 +240,3 @@ class Api:
     def dashboard_url(self, type: str, id: str, account: str | None = None) -> str | None:
         """Return the provider's own page for an object, or for the type `event`."""
         return None
-
-
-def segment(id: str) -> str:
-    """Ids come from payloads, so one must not be able to name another path."""
-    if not id.strip("."):
-        raise ApiError("An object without an id cannot be fetched.")
-    return quote(id, safe="", errors="replace")
-
-
-def basic(credentials: str) -> str:
-    return f"Basic {b64encode(credentials.encode()).decode()}"

@@ -1,16 +1,16 @@
 """GitHub's list of a hook's deliveries, for a repository, an organisation or an app."""
 
 import time
-from base64 import urlsafe_b64encode
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import msgspec
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from joserfc import jwt
+from joserfc.errors import JoseError
+from joserfc.jwk import RSAKey
 
-from hookkeeper.providers.apis.client import Answer, Call, describe, retry_after
+from hookkeeper.providers.apis.client import Answer, Call, describe, retry_after, segment
 from hookkeeper.providers.apis.contract import (
     DAY,
     Api,
@@ -19,7 +19,6 @@ from hookkeeper.providers.apis.contract import (
     ListedEvent,
     Page,
     Subscription,
-    segment,
 )
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, Unconfirmed
 from hookkeeper.providers.apis.options import Listing, Paging
@@ -47,16 +46,18 @@ class GitHubApi(Api):
         return self.with_headers(call, headers)
 
     def _app_token(self) -> str:
-        try:
-            key = load_pem_private_key(self._key.encode(), None)
-        except (ValueError, TypeError):
-            key = None
-        if not isinstance(key, rsa.RSAPrivateKey):
-            raise ApiError("For an app's hook, `api_key` must be the app's private key in PEM.")
         now = int(time.time())
         claims = {"iss": self.options.client_id, "iat": now - 60, "exp": now + 300}
-        signed = b".".join(_base64(msgspec.json.encode(p)) for p in ({"alg": "RS256"}, claims))
-        return (signed + b"." + _base64(key.sign(signed, padding.PKCS1v15(), SHA256()))).decode()
+        try:
+            return jwt.encode({"alg": "RS256"}, claims, self._app_key)
+        except (ValueError, TypeError, JoseError):
+            detail = "For an app's hook, `api_key` must be the app's private key in PEM."
+            raise ApiError(detail) from None
+
+    @cached_property
+    def _app_key(self) -> RSAKey:
+        """Reading a key takes far longer than signing with it."""
+        return RSAKey.import_key(self._key)
 
     def inspect(self, answer: Answer) -> None:
         response = answer.response
@@ -118,7 +119,3 @@ class GitHubApi(Api):
 def _event(item: dict[str, Any], guid: str, delivered_at: float) -> ListedEvent:
     type = ".".join(str(part) for part in (item.get("event"), item.get("action")) if part)
     return ListedEvent(guid, type, delivered_at, item)
-
-
-def _base64(value: bytes) -> bytes:
-    return urlsafe_b64encode(value).rstrip(b"=")

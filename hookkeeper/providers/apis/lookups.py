@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from hookkeeper.providers.apis.client import Call
-from hookkeeper.providers.apis.contract import Api, Json, segment
+from hookkeeper.providers.apis.client import Call, segment
+from hookkeeper.providers.apis.contract import Api, Json
 from hookkeeper.providers.apis.errors import Unconfirmed
 from hookkeeper.providers.apis.stripe import StripeApi
 from hookkeeper.providers.apis.values import as_text

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from hookkeeper.providers.apis import OBJECT_TYPES
-from hookkeeper.providers.apis.client import Answer, Call, describe
+from hookkeeper.providers.apis.client import Answer, Call, basic, describe, segment
 from hookkeeper.providers.apis.contract import (
     DAY,
     Api,
@@ -16,8 +16,6 @@ from hookkeeper.providers.apis.contract import (
     ListedEvent,
     Page,
     Subscription,
-    basic,
-    segment,
 )
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, Unconfirmed
 from hookkeeper.providers.apis.options import Listing, Paging

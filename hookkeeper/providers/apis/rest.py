@@ -8,18 +8,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from hookkeeper.providers.apis.client import Call
-from hookkeeper.providers.apis.contract import (
-    DAY,
-    Api,
-    Delivery,
-    Facts,
-    Feed,
-    ListedEvent,
-    Page,
-    basic,
-    segment,
-)
+from hookkeeper.providers.apis.client import Call, basic, segment
+from hookkeeper.providers.apis.contract import DAY, Api, Delivery, Facts, Feed, ListedEvent, Page
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.apis.options import ApiOptions, EventListing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from hookkeeper.providers.apis import OBJECT_TYPES, stripe_objects
-from hookkeeper.providers.apis.client import Answer, Call, failure, refusal
+from hookkeeper.providers.apis.client import Answer, Call, failure, refusal, segment
 from hookkeeper.providers.apis.contract import (
     DAY,
     Api,
@@ -16,7 +16,6 @@ from hookkeeper.providers.apis.contract import (
     ListedEvent,
     Page,
     Subscription,
-    segment,
 )
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, WrongKey
 from hookkeeper.providers.apis.options import Listing, Paging
@@ -24,7 +23,6 @@ from hookkeeper.providers.apis.paging import first_call, identified, walk
 from hookkeeper.providers.apis.stripe_objects import MONEY_FIELDS, RESOURCES
 from hookkeeper.providers.apis.values import as_text, dig
 from hookkeeper.providers.contract import Snapshot
-from hookkeeper.providers.times import read_time
 
 V2_VERSION = "2026-12-16.endive"
 """v2 refuses a request without a version; v1 falls back on the account's own."""
@@ -64,7 +62,7 @@ class StripeApi(Api):
     default_rate = 5
     event_retention = 30 * DAY
     object_types = OBJECT_TYPES["stripe"]
-    has_versioned_events = True
+    has_accounts = has_versioned_events = True
 
     def inspect(self, answer: Answer) -> None:
         advice = answer.response.headers.get("stripe-should-retry")
@@ -97,7 +95,6 @@ class StripeApi(Api):
             types,
             excluded=_NOT_IN_WILDCARD if "*" in types else (),
             api_version=self.endpoint_version,
-            created_at=min(read_time(found.get("created")) or 0 for found in chosen),
             enabled=bool(enabled),
         )
 

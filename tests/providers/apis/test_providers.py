@@ -194,3 +194,15 @@ def test_a_preset_lists_the_windows_events_with_no_configuration(name, kind):
 
     assert [event.event_id for event in listed] == [event["event_id"] for event in made]
     assert json.loads(api.delivery(listed[0].item).body) == made[0]
+
+
+@pytest.mark.parametrize("given", ["token", "public"])
+def test_a_github_app_without_its_private_key_is_told_so(given):
+    public = rsa.generate_private_key(65537, 2048).public_key()
+    pem = public.public_bytes(serialization.Encoding.PEM, serialization.PublicFormat.PKCS1)
+    with GitHubDouble() as double:
+        double.api_key = pem.decode() if given == "public" else "ghp_token"
+        api = api_for("github", double, hook="app/hook", client_id="Iv1.1")
+
+        with api, pytest.raises(ApiError, match="private key"):
+            events(api)
