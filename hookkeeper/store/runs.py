@@ -57,7 +57,7 @@ def covered_until(source: str) -> float | None:
 
 
 def between(source: str, first_day: str, last_day: str) -> list[Run]:
-    days = select(Run).filter_by(source=source).where(Run.day.between(first_day, last_day))
+    days = select(Run).filter_by(source=source).where(Run.day >= first_day, Run.day <= last_day)
     return _fresh(days.order_by(Run.id))
 
 
@@ -125,7 +125,11 @@ def remove_spent_slips(limit: int = 200) -> bool:
 
 
 def sign_offs(source: str, first_day: str, last_day: str) -> dict[str, SignOff]:
-    query = select(SignOff).filter_by(source=source).where(SignOff.day.between(first_day, last_day))
+    query = (
+        select(SignOff)
+        .filter_by(source=source)
+        .where(SignOff.day >= first_day, SignOff.day <= last_day)
+    )
     return {signed.day: signed for signed in _fresh(query)}
 
 
