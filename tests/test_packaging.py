@@ -1,3 +1,4 @@
+import ast
 import os
 import re
 import shutil
@@ -105,3 +106,28 @@ def test_the_lock_files_pin_every_dependency_and_name_no_host():
 
     assert wanted - pinned == set(), "Run `make lock`."
     assert [pin for pin in locked if pin.url] == []
+
+
+def names_in(node):
+    if isinstance(node, ast.Name):
+        yield node.id
+    elif not isinstance(node, ast.Lambda):
+        for child in ast.iter_child_nodes(node):
+            yield from names_in(child)
+
+
+def hidden_annotations(source):
+    for owner in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ClassDef)):
+        fields = [node for node in owner.body if isinstance(node, ast.AnnAssign)]
+        members = {field.target.id for field in fields if field.value}
+        members |= {node.name for node in owner.body if isinstance(node, ast.FunctionDef)}
+        used = {name for field in fields for name in names_in(field.annotation)}
+        yield from (f"{owner.name}.{name}" for name in members & used)
+
+
+def test_annotations_mean_the_same_on_python_3_14():
+    """It evaluates them after the class's body, when a member can hide a name that they use."""
+    assert list(hidden_annotations("class Day:\n date: date = None")) == ["Day.date"]
+
+    sources = (path.read_text("utf-8") for path in ROOT.glob("hookkeeper/**/*.py"))
+    assert [name for source in sources for name in hidden_annotations(source)] == []
