@@ -12,12 +12,13 @@ from pathlib import Path
 from threading import Event
 
 from hookkeeper import logs
-from hookkeeper.app import create_app
 from hookkeeper.jobs.drain import drain
 from hookkeeper.jobs.supervisor import stop_with_parent
 from hookkeeper.jobs.watchdog import Watchdog
 from hookkeeper.processing.registry import Registry
+from hookkeeper.settings import load
 from hookkeeper.settings.secrets import secrets_of
+from hookkeeper.store.opening import bare_app
 
 
 def work_off(config: Path) -> None:
@@ -31,8 +32,7 @@ def _work(config: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     stop_with_parent(os.getppid())
-    app = create_app(config)
-    settings = app.config["SETTINGS"]
+    app = bare_app(settings := load(config))
     logs.configure("warning", settings.log_format, secrets_of(settings))
     drain(app, Registry.load(settings), stopping, Watchdog(app, settings).guard, task_kinds=())
 
