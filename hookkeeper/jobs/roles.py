@@ -49,7 +49,7 @@ def _run_steps(app: Flask, stopping: Event) -> None:
     worker = Worker(place, stopping, watchdog.guard)
     with announced(app, "worker", worker.step_names, watchdog.undisturbed):
         every(min(1, settings.lease_seconds / 4), app, watchdog.undisturbed()(worker.tidy))
-        _serve(settings, "steps", Loop(worker.work, stopping, doorbell.wait))
+        _serve(settings, "steps", Loop(worker.work, stopping, worker.wait))
 
 
 def _run_tasks(app: Flask, kind: str, stopping: Event) -> None:

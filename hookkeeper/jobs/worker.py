@@ -54,9 +54,17 @@ class Worker:
         self._spent: dict[str, float] = {}
         self._floor = self._backoff = self._claimed_at = 0.0
         self._due: set[str] = set()
+        self._was_woken = False
+
+    def wait(self, seconds: float) -> bool:
+        self._was_woken = doorbell.wait(seconds)
+        return self._was_woken
 
     def work(self) -> bool:
         """Do one batch in the lane that has had the least time. Return False if there was none."""
+        was_woken, self._was_woken = self._was_woken, False
+        if was_woken and not self._due and self._take_up():  # Most likely that is why it rang.
+            return True
         self._due = due = lanes.due(clock.now()) & {lanes.INBOX, *self._handlers}
         # The floor stops a lane from saving up time while it is idle.
         for spent, lane in sorted((max(self._spent.get(n, 0), self._floor), n) for n in due):

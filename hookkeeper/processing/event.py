@@ -14,6 +14,8 @@ from hookkeeper.settings import Settings
 from hookkeeper.store.events import Stored
 from hookkeeper.store.records import RecordState
 
+_decode_headers = msgspec.json.Decoder(dict[str, str]).decode
+
 
 class Event:
     def __init__(self, stored: Stored, settings: Settings) -> None:
@@ -35,7 +37,7 @@ class Event:
     @cached_property
     def headers(self) -> dict[str, str]:
         """Names are in lower case. Signatures and tokens are removed."""
-        return msgspec.json.decode(self.stored.headers or "{}", type=dict[str, str])
+        return _decode_headers(self.stored.headers or "{}")
 
     @cached_property
     def payload(self) -> Any:
