@@ -75,6 +75,10 @@ class Soak:
         fifth = int((time.time() - self.started) / self.seconds * 5)
         self.samples[label][min(fifth, 4)].append(value)
 
+    def took(self, chore: str, started: float) -> None:
+        self.note(f"Slowest {chore}, s", seconds := time.time() - started)
+        print(f"At {started - self.started:.0f} s, a {chore} took {seconds:.1f} s", file=sys.stderr)
+
     def deliver(self, rate: int) -> None:
         """Send a second's events together. Sharing commits leaves the machine free for others."""
         requests = []
@@ -100,20 +104,20 @@ class Soak:
         program = f"import hookkeeper.cli, hookkeeper.clock; {later}; hookkeeper.cli.main()"
         command, env = [sys.executable, "-c", program, "prune"], os.environ | installation.env
         subprocess.run(command, env=env, check=True, capture_output=True)
-        self.note("Slowest prune, s", time.time() - started)
+        self.took("prune", started)
 
     def reconcile(self) -> None:
         started, api = time.time(), self.hookkeeper.api
         since = clock.as_datetime(int(self.reconciled) - 2 * SETTLE_SECONDS).isoformat()
         asked = api.post("/reconciliation/runs", json={"source": "stripe", "from": since})
         run = asked.raise_for_status().json()
-        while not run["finished_at"] and time.time() < started + 300:
+        while not run["finished_at"] and time.time() < started + self.seconds + 60:
             time.sleep(0.5)
             run = api.read(f"/reconciliation/runs/{run['id']}")
         if run["status"] != "complete":
             raise CheckFailed(f"A reconciliation did not complete: {run}")
         self.reconciled = started
-        self.note("Slowest reconciliation, s", time.time() - started)
+        self.took("reconciliation", started)
 
     def sample(self) -> None:
         self.note("Memory (PSS), MB", self.trial.megabytes())
