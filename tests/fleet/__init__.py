@@ -1,0 +1,1 @@
+"""Separate installations that share only PostgreSQL and Redis, some killed under load."""
