@@ -11,46 +11,28 @@ from operator import itemgetter
 from sqlalchemy.exc import DataError, IntegrityError, OperationalError
 
 from hookkeeper import clock, logs
-from hookkeeper.errors import PermanentError
 from hookkeeper.processing import records
 from hookkeeper.processing.causes import cause_of
 from hookkeeper.processing.event import Event
 from hookkeeper.processing.fetching import Fetcher, is_unsure
+from hookkeeper.processing.preparing import Prepared, describe, prepare
 from hookkeeper.processing.registry import Registry
-from hookkeeper.processing.terms import terms_of
 from hookkeeper.store import backlog, causes, doorbell, events, lanes, steps, terms
 from hookkeeper.store.database import if_free, transaction
-from hookkeeper.store.events import Changing, Locked, Move, Stored
-from hookkeeper.store.records import RecordState
+from hookkeeper.store.events import Changing, Locked, Move
 from hookkeeper.store.states import (
     DEAD,
     DISCARDED,
-    FETCH_PREFIX,
     HELD,
     MANUAL,
     PENDING,
     UNUSABLE,
 )
 from hookkeeper.store.steps import Claim, NewStep
-from hookkeeper.text import short_hash
 
 BATCH = 256
 _FLOOD = 8
 _GATHER_SECONDS = 0.1
-
-
-@dataclass(slots=True)
-class _Prepared:
-    """All that can be worked out before taking the write lock."""
-
-    stored: Stored
-    terms: set[str]
-    steps: list[NewStep] = field(default_factory=list)
-    state: RecordState | None = None
-    fetch: NewStep | None = None
-    """The step to add if the record turns out to need the provider's word."""
-    event: Event | None = None
-    problem: str | None = None
 
 
 Starter = Callable[[Sequence[NewStep]], list[Claim]]
@@ -88,7 +70,7 @@ class Intake:
                 with transaction(), Changing() as changing:
                     changing.lock(event_pks)
                     backlog.remove(event_pks)
-                    _bury(changing, dict.fromkeys(event_pks, _describe(error)))
+                    _bury(changing, dict.fromkeys(event_pks, describe(error)))
             return Taken()
 
     def _gather(self) -> dict[int, bool]:
@@ -105,7 +87,7 @@ class Intake:
 
     def _take(self, event_pks: dict[int, bool], start: Starter) -> Taken:
         registry = self._registry
-        batch = [_prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
+        batch = [prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
         term_rows = [row for item in batch for row in terms.rows_for(item.stored.id, item.terms)]
         term_rows.sort(key=itemgetter(1))  # Inserting by term takes half as long.
         with transaction(), Changing() as changing:
@@ -120,36 +102,11 @@ class Intake:
         return Taken(claims, {item.stored.id: item.event for item in batch if item.event})
 
 
-def _prepare(stored: Stored, registry: Registry, fetcher: Fetcher) -> _Prepared:
-    item = _Prepared(stored, {stored.event_id})
-    try:
-        item.event = event = Event(stored, registry.settings)
-        item.terms, snapshot = terms_of(event), event.snapshot
-        if snapshot and (snapshot.data is not None or snapshot.deleted):
-            item.state = records.state_of(stored.source, snapshot, event_pk=stored.id)
-        if snapshot and fetcher.can_fetch(stored.source, snapshot):
-            item.fetch = _step(stored, FETCH_PREFIX + stored.source)
-    except Exception as error:
-        item.problem = _describe(error)
-        return item
-    source = registry.settings.sources[stored.source]
-    if source.acts_on(stored.received_at if stored.created_at is None else stored.created_at):
-        item.steps = [_step(stored, n) for n in registry.steps_for(stored.source, stored.type)]
-    return item
-
-
-def _step(stored: Stored, name: str) -> NewStep:
-    # Handlers take turns on an object. A destination or a fetch waits only for its own kind.
-    scope = name if ":" in name else ""
-    subject = (stored.object_type or "", stored.object_id or stored.event_id)
-    return NewStep(stored.id, name, short_hash(scope, stored.source, *subject))
-
-
 def _is_trusted(event: Locked) -> bool:
     return HELD not in (event.state, event.discarded_from)
 
 
-def _apply(batch: list[_Prepared], changing: Changing, registry: Registry) -> list[NewStep]:
+def _apply(batch: list[Prepared], changing: Changing, registry: Registry) -> list[NewStep]:
     unusable = {pk: event for pk, event in changing.locked.items() if event.cause == UNUSABLE}
     causes.note((causes.UNUSABLE_CONTENT, event.source, pk) for pk, event in unusable.items())
     batch = [item for item in batch if not (item.problem or item.stored.id in unusable)]
@@ -183,12 +140,6 @@ def _can_be_an_events_fault(error: Exception) -> bool:
     if isinstance(error, DataError | IntegrityError):
         return True
     return not (isinstance(error, OperationalError | OSError) or "code" in logs.blame(error))
-
-
-def _describe(error: Exception) -> str:
-    if isinstance(error, PermanentError):
-        return str(error)
-    return "It could not be taken up: {error} at {place}.".format(**logs.blame(error))
 
 
 def _bury(changing: Changing, problems: dict[int, str]) -> None:

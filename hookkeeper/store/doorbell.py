@@ -16,7 +16,9 @@ _bell: Semaphore | None = None
 def install() -> None:
     """Call before forking."""
     global _bell
-    _bell = _bell or multiprocessing.get_context("fork").BoundedSemaphore(1)
+    with suppress(OSError):  # Some containers have no shared memory to keep it in.
+        _bell = _bell or multiprocessing.get_context("fork").BoundedSemaphore(1)
+        _bell.acquire(block=False)
 
 
 def ring_after_commit() -> None:

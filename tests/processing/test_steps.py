@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 
 from hookkeeper import PermanentError, clock
 from hookkeeper.operations import lanes
-from hookkeeper.processing import intake
+from hookkeeper.processing import intake, preparing
 from hookkeeper.store import sql, steps
 from hookkeeper.store.database import transaction
 from hookkeeper.testing import Sandbox, stripe_event
@@ -353,13 +353,13 @@ def test_undoing_a_discard_restores_the_steps_that_it_stopped_and_no_others(sand
 
 def test_steps_start_in_the_order_of_arrival_whichever_worker_takes_them_up(sandbox, monkeypatch):
     monkeypatch.setattr(intake, "BATCH", 2)
-    seen, terms_of = recording(sandbox), intake.terms_of
+    seen, terms_of = recording(sandbox), preparing.terms_of
 
     def slow_at_first(event):
         time.sleep(0.2 if event.event_id == "evt_0" else 0)
         return terms_of(event)
 
-    monkeypatch.setattr(intake, "terms_of", slow_at_first)
+    monkeypatch.setattr(preparing, "terms_of", slow_at_first)
     for number in range(8):
         sandbox.send("stripe", paid(number, invoice=9))
     with ThreadPoolExecutor(2) as workers:

@@ -6,6 +6,7 @@ from tests.support.events import paid
 def test_new_events_ring_once_and_a_duplicate_does_not(sandbox, monkeypatch):
     monkeypatch.setattr(doorbell, "_bell", None)
     doorbell.install()
+    assert not doorbell.wait(0)
 
     sandbox.send("stripe", paid(1))
     sandbox.send("stripe", paid(2))
