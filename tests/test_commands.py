@@ -37,6 +37,13 @@ def test_a_replay_names_a_broken_handler_module_and_leaves_nothing_queued(instal
     assert site.query("SELECT id FROM bulk_runs WHERE started_at IS NOT NULL") == []
 
 
+def test_a_pause_of_every_step_is_listed_even_with_no_worker(install):
+    site = install()
+    site.run("steps", "pause", "*")
+
+    assert site.run("steps", "list").stdout == "*\tpaused\n"
+
+
 def test_every_command_module_is_offered():
     modules = {module.name for module in pkgutil.iter_modules(cli.__path__)}
     offered = {command.callback.__module__ for command in cli.main.commands.values()}

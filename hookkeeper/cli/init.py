@@ -1,4 +1,3 @@
-from importlib.resources import files
 from pathlib import Path
 
 import click
@@ -21,6 +20,8 @@ For real events, export the secret that this prints instead:
 @config_option
 def command() -> None:
     """Write a starter configuration and a first handler."""
+    from importlib.resources import files
+
     config = Path(config_path() or "hookkeeper.toml")
     handlers = config.with_name("webhook_handlers.py")
     starters = {config: "hookkeeper.toml.txt", handlers: "webhook_handlers.py.txt"}

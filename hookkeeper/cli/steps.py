@@ -14,14 +14,17 @@ def command() -> None:
 def list_steps() -> None:
     """Show each handler and destination, and what holds it back."""
     from hookkeeper.operations import lanes
+    from hookkeeper.store.lanes import EVERY, states
 
     with opened_app() as app:
+        if states()[EVERY].paused:
+            click.echo(f"{EVERY}\tpaused")
         known = lanes.overview(app.config["SETTINGS"])
         for lane in known:
             state = "paused" if lane.paused else "circuit open" if lane.circuit_open_until else "on"
             click.echo(f"{lane.name}\t{state}")
     if not known:
-        click.echo("There are none. Handlers show only while a worker is running.", err=True)
+        click.echo("Handlers are listed only while a worker is running.", err=True)
 
 
 @command.command()
