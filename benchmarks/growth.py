@@ -1,8 +1,8 @@
 """Measures `hookkeeper serve` on a database of a thousand events, and on far larger ones.
 
 Each size is a new database: some thousands of events take the real path, and SQL copies all their
-rows over a month. One in 50 is a dead letter. Then come the pages, floods of new events, and steady
-traffic, with what each event costs. Ten million take up to 30 GB of disk.
+rows over a month. One in 50 is a dead letter. It then times floods of new events, steady traffic
+and the pages, and gives what each event costs. Ten million take up to 30 GB of disk.
   python -m benchmarks.growth --setup postgres --events 1000000 --body 4-kB
 """
 
@@ -122,7 +122,8 @@ def measure(setup: str, size: int, options: Namespace) -> tuple[Figures, dict[st
         fill(trial, size, template)
         filled_in = time.monotonic() - started
         print(f"Filled {trial.contender.stage.database_url} to {size:,}", file=sys.stderr)
-        milliseconds = {} if options.no_pages else time_pages(trial)
+        # On a large database the pages come last, since their previews leave work running.
+        milliseconds = time_pages(trial) if size == FEW and not options.no_pages else {}
         trial.send(FEW, template)
         trial.drain()
         for _ in range(options.runs):
@@ -140,6 +141,8 @@ def measure(setup: str, size: int, options: Namespace) -> tuple[Figures, dict[st
                 trial.drain()
         trial.check()
         each = gauges.database_bytes() / (size + len(trial.acknowledged))
+        if size != FEW and not options.no_pages:
+            milliseconds = time_pages(trial)
     body = len(events.body("0" * 24, time.time(), template))
     figures[f"Bytes on disk, with a body of {body:,}"] = [each]
     figures["Bytes on disk, less the body"] = [each - body]
