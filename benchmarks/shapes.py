@@ -70,7 +70,7 @@ def long_histories(new_sandbox) -> Sandbox:
         sandbox,
         """INSERT INTO ledger_entries
             (source, action, reference, amount, currency, event_pk, posted_at)
-        SELECT 'stripe', 'payment', 'order ' || k, k, 'EUR', k % 50 + 1, k FROM numbers""",
+        SELECT 'stripe', 'payment', 'earlier order ' || k, k, 'EUR', k % 50 + 1, k FROM numbers""",
         1_000_000,
     )
     _run(

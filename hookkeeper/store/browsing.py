@@ -46,16 +46,11 @@ def records(
     tied: str = "",
 ) -> Slice[Record]:
     """The rows come without their data."""
-    ties = [Record.rivals.is_not(None)] if tied else []
-    conditions = [*_equal(Record, object_id=q), *ties, *_equal(Record, type=type)]
-    return _slice(
-        Record,
-        conditions[:1],
-        [*conditions[1:], *_equal(Record, source=source)],
-        limit,
-        before,
-        defer(Record.data),
-    )
+    indexed = [*_equal(Record, object_id=q), *([Record.rivals.is_not(None)] if tied else [])]
+    others = _equal(Record, type=type, source=source)
+    if others and not indexed:
+        indexed, others = [Record.id.in_(_newest_records(type, source, before, limit + 1))], []
+    return _slice(Record, indexed[:1], [*indexed[1:], *others], limit, before, defer(Record.data))
 
 
 def record(**equal: Any) -> Record | None:
@@ -125,6 +120,19 @@ def count_ties(limit: int) -> int:
     return db.session.scalar(select(func.count()).select_from(ties.subquery())) or 0
 
 
+def _newest_records(type: str, source: str, before: int | None, limit: int) -> list[int]:
+    """The index is in order for each type and source, so merge those that are meant."""
+    query = f"""SELECT id FROM records WHERE type = :type AND source = :source AND id < :before
+        ORDER BY id DESC LIMIT {limit:d}"""
+    found = [
+        id
+        for kind in ([type] if type else record_types())
+        for name in ([source] if source else _distinct("records", "source", type=kind))
+        for (id,) in sql.run(query, type=kind, source=name, before=before or 2**62)
+    ]
+    return sorted(found, reverse=True)[:limit]
+
+
 def _slice(
     model: Any, indexed: Conditions, others: Conditions, limit: int, before: int | None, *load: Any
 ) -> Slice[Any]:
@@ -146,13 +154,15 @@ def _any(model: Any, condition: ColumnElement[bool]) -> bool:
     return db.session.scalar(select(model.id).where(condition).limit(1)) is not None
 
 
-def _distinct(table: str, column: str) -> list[str]:
-    """Hop from one value to the next in the column's index."""
+def _distinct(table: str, column: str, **equal: str) -> list[str]:
+    """Hop from one value to the next in an index that starts with `equal` and the column."""
+    where = " AND ".join([f"{name} = :{name}" for name in equal] or ["true"])
     rows = sql.run(
         f"""WITH RECURSIVE seen(value) AS (
-            SELECT min({column}) FROM {table} UNION ALL
-            SELECT (SELECT min({column}) FROM {table} WHERE {column} > value)
+            SELECT min({column}) FROM {table} WHERE {where} UNION ALL
+            SELECT (SELECT min({column}) FROM {table} WHERE {where} AND {column} > value)
             FROM seen WHERE value IS NOT NULL
-        ) SELECT value FROM seen WHERE value IS NOT NULL LIMIT 200"""
+        ) SELECT value FROM seen WHERE value IS NOT NULL LIMIT {LOOK_AT}""",
+        **equal,
     )
     return [value for (value,) in rows]

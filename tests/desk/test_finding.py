@@ -7,7 +7,7 @@ from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.operations import event_filter, search
 from hookkeeper.operations.event_filter import Count, EventFilter
-from hookkeeper.store import event_lists, event_order, terms
+from hookkeeper.store import browsing, event_lists, event_order, terms
 from hookkeeper.store.groups import Choice
 from hookkeeper.testing import stripe_event
 
@@ -175,3 +175,18 @@ def test_a_huge_payload_adds_a_bounded_number_of_terms_and_keeps_the_shallow_one
 def test_a_query_that_cannot_be_meant_is_explained(small_shop, query, cursor, complaint):
     with small_shop.app.app_context(), pytest.raises(UserError, match=complaint):
         EventFilter.parse(query, UTC).page(10, cursor)
+
+
+def test_records_are_paged_in_order_across_their_types_and_sources(make_sandbox):
+    site = make_sandbox(sources={name: {"provider": "stripe"} for name in "ab"})
+    sent = [("ab"[n % 2], "invoice" if n % 3 else "charge", f"id_{n}") for n in range(9)]
+    for source, type, id in sent:
+        site.send(source, stripe_event(f"{type}.updated", {"id": id}))
+        site.drain()
+
+    for source, type in [("a", ""), ("", "invoice"), ("b", "invoice"), ("c", "")]:
+        with site.app.app_context():
+            first = browsing.records(2, None, source=source, type=type)
+            rest = browsing.records(9, first.next, source=source, type=type) if first.next else None
+        found = [record.object_id for record in (*first.rows, *(rest.rows if rest else ()))]
+        assert found == [id for s, t, id in sent[::-1] if source in ("", s) and type in ("", t)]
