@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from hookkeeper.dashboard.templating import iso, local
+from hookkeeper.dashboard.zones import iso, local
 
 
 class Bar(NamedTuple):

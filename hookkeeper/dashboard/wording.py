@@ -44,7 +44,7 @@ STATES = {
 def happening(type: str, amount: int | None = None, currency: str | None = None) -> str:
     """Turn `invoice.paid` into "Invoice paid, €49.00"."""
     words = " ".join(_WORD_BREAK.split(re.sub(r"^v\d\.", "", type))).strip().capitalize()
-    words = words or "Event of unknown type"
+    words = "Event of unknown type" if words in ("", "Unknown") else words
     return (
         f"{words}, {format_money(amount, currency)}" if amount is not None and currency else words
     )

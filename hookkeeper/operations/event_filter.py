@@ -12,7 +12,8 @@ from typing import NamedTuple, Self
 from hookkeeper import times
 from hookkeeper.errors import UserError
 from hookkeeper.operations import payloads, search
-from hookkeeper.operations.search import FieldSearch, Lookup
+from hookkeeper.operations.field_search import FieldSearch
+from hookkeeper.operations.search import Lookup
 from hookkeeper.store import browsing, causes, event_lists, event_order, groups
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.event_order import START, Position

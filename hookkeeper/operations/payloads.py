@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
 
 from hookkeeper.errors import PermanentError
 from hookkeeper.processing.event import Event
@@ -56,16 +55,3 @@ def readable(item: Stored) -> Event | None:
 
 def read(event_pks: Sequence[int]) -> Iterator[Event]:
     return filter(None, map(readable, stored(event_pks)))
-
-
-def values_at(value: Any, path: Sequence[str]) -> Iterator[Any]:
-    """Yield what is at a path. A list is entered by a position or, without one, item by item."""
-    if isinstance(value, list):
-        if path and path[0].isdecimal() and len(path[0]) < 9:
-            value, path = value[int(path[0]) : int(path[0]) + 1], path[1:]
-        for item in value:
-            yield from values_at(item, path)
-    elif not path:
-        yield value
-    elif isinstance(value, dict) and path[0] in value:
-        yield from values_at(value[path[0]], path[1:])

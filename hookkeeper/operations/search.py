@@ -1,20 +1,17 @@
 """Understands what someone typed or pasted into the search box."""
 
-import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 from hookkeeper.errors import UserError
-from hookkeeper.masking import EMAIL, LABELS, MASK, PROVIDERS_ID, mask_text
+from hookkeeper.masking import EMAIL, MASK, PROVIDERS_ID, mask_text
 from hookkeeper.operations import payloads
+from hookkeeper.operations.field_search import FieldSearch, as_typed, values_at
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.event_order import START
-from hookkeeper.store.events import Stored
 from hookkeeper.text import as_key
 
 MAX_VALUES = 500
@@ -25,7 +22,6 @@ _FOLLOWED = 100
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
 _FIELD = re.compile(r"([\w$][\w.\[\]$-]{0,200}) ?:(?!//)(.+)")
-_JSON_VALUE = rb'\s*:\s*("(?:[^"\\]|\\.)*+"|[^\s,}]+)'
 _CUSTOMER_EMAILS = [
     path.split(".")
     for path in (
@@ -87,49 +83,6 @@ class Lookup:
         return sorted({pk for pk in found if pk < before}, reverse=True)[:limit]
 
 
-@dataclass(frozen=True)
-class FieldSearch:
-    """`path:value`. The path may start at any depth. No index serves it."""
-
-    path: list[str]
-    value: str
-
-    def masked(self) -> str:
-        """A part of a path does not say whether its value is personal."""
-        return f"{'.'.join(self.path)}:{self.value if self.path[-1] in LABELS else MASK}"
-
-    def matches(self, item: Stored) -> bool:
-        follows = self._follows_its_key(item.body or b"")
-        if follows is False or (follows and len(self.path) == 1):
-            return follows
-        event = payloads.readable(item)
-        return event is not None and any(map(self._equals, self._candidates(event.payload)))
-
-    def _follows_its_key(self, body: bytes) -> bool | None:
-        """Settle most payloads unparsed. Return None where the bytes alone cannot tell."""
-        key = self.path[-1]
-        if not (body.startswith(b"{") and key.isascii()) or key.isdecimal():
-            return None
-        following = re.findall(b'"%s"%s' % (re.escape(key).encode(), _JSON_VALUE), body)
-        try:
-            return any(self._equals(json.loads(text)) for text in set(following))
-        except ValueError:  # A list, say.
-            return None
-
-    def _equals(self, value: Any) -> bool:
-        if type(value) is float and re.fullmatch(r"-?\d+(\.\d+)?", self.value):
-            return value == float(self.value)
-        return _as_typed(value) == self.value
-
-    def _candidates(self, payload: Any) -> Iterator[Any]:
-        containers: list[Any] = [payload] if isinstance(payload, dict | list) else []
-        for node in containers:
-            if type(node) is dict and self.path[0] in node:
-                yield from payloads.values_at(node, self.path)
-            children = node.values() if type(node) is dict else node
-            containers += [child for child in children if type(child) in (dict, list)]
-
-
 def understand(typed: str) -> Lookup | FieldSearch | None:
     text = _INVISIBLE.sub("", typed).strip().removeprefix("mailto:")
     pieces = [piece for part in re.split(r"[\r\n\t,;]", text) if (piece := _bare(part))]
@@ -137,7 +90,7 @@ def understand(typed: str) -> Lookup | FieldSearch | None:
     if not pieces:
         return Lookup([text]) if text else None
     if (match := _FIELD.fullmatch(text)) and Lookup(pieces[:1]).unknown():
-        return FieldSearch(re.findall(r"[^.\[\]]+", match[1]), _as_typed(_bare(match[2])))
+        return FieldSearch(re.findall(r"[^.\[\]]+", match[1]), as_typed(_bare(match[2])))
     if pieces != [text] and not Lookup([text]).unknown():
         pieces = [text]
     # A value may have spaces in it. If none such is known, they part several values.
@@ -168,9 +121,9 @@ def _following(values: list[str], emails: set[str]) -> Lookup:
     followed = payloads.affordable(row for row in newest if not payloads.is_large(row))
     for event in payloads.read([row.id for row in followed]):
         data = event.object
-        own = (value for path in _CUSTOMER_EMAILS for value in payloads.values_at(data, path))
-        if event.snapshot and not emails.isdisjoint(map(_as_typed, own)):
-            links = (value for path in _CUSTOMER_LINKS for value in payloads.values_at(data, path))
+        own = (value for path in _CUSTOMER_EMAILS for value in values_at(data, path))
+        if event.snapshot and not emails.isdisjoint(map(as_typed, own)):
+            links = (value for path in _CUSTOMER_LINKS for value in values_at(data, path))
             related.update(str(link) for link in links if type(link) in (str, int))
             related.add(event.snapshot.id)
     # A refund or a dispute names only its payment, so the customer's payments count too.
@@ -181,9 +134,3 @@ def _following(values: list[str], emails: set[str]) -> Lookup:
 
 def _bare(value: str) -> str:
     return value.strip().strip(_WRAPPING).removeprefix("mailto:").rstrip(".")
-
-
-def _as_typed(value: Any) -> str:
-    if isinstance(value, dict):
-        return ""
-    return " ".join((value if isinstance(value, str) else json.dumps(value)).split()).casefold()

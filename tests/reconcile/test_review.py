@@ -190,3 +190,20 @@ def test_the_api_pages_by_cursor_and_refuses_a_made_up_one(books, stripe, api, p
     assert (len(second["items"]), second["next"]) == (1, None)
     assert second["items"] != first["items"]
     assert "cursor" in api.get(f"{API}/{path}?cursor=-1").text
+
+
+def test_only_operators_read_what_people_wrote_about_a_difference_or_a_day(
+    books, misbooked, browser
+):
+    browser.post("/reconciliation/sources/pay/run")
+    books.sandbox.drain()
+    day = f"/reconciliation/days/pay/{today(books)}"
+    browser.post("/reconciliation/diffs/1/note", data={"text": "Testwick rang"})
+    browser.post(f"{day}/sign-off", data={"note": "Testwick rang"})
+    paths = ["/reconciliation/diffs/1", "/audit"]
+
+    for role in ("viewer", "admin"):
+        page, api = access.signed_in(books.sandbox, role), access.api(books.sandbox, role)
+        replies = [page.get(path) for path in (*paths, day)]
+        replies += [api.get(f"/api/v1{path}") for path in (*paths, "/reconciliation")]
+        assert {"Testwick" in r.raise_for_status().text for r in replies} == {role == "admin"}

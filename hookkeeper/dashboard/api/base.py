@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from hookkeeper.dashboard.access import requires
-from hookkeeper.dashboard.templating import utc
+from hookkeeper.dashboard.zones import utc
 from hookkeeper.errors import UserError
 from hookkeeper.masking import mask_text
 from hookkeeper.settings.dashboard import Role

@@ -8,14 +8,14 @@ from pydantic import Field
 
 from hookkeeper.dashboard.access import actor
 from hookkeeper.dashboard.api.base import Input, Page, Paging, RowId, endpoint, found
-from hookkeeper.dashboard.downloads import csv_response
-from hookkeeper.dashboard.reconciliation_replies import (
+from hookkeeper.dashboard.api.reconciliation_replies import (
     DayReply,
     DiffReply,
     DiffWithHistory,
     Review,
     RunReply,
 )
+from hookkeeper.dashboard.downloads import csv_response
 from hookkeeper.errors import UserError
 from hookkeeper.reconcile import days, decisions, export, requests, resolving
 from hookkeeper.reconcile.differences import diff_as_json

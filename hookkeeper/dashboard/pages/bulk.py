@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from hookkeeper import clock
 from hookkeeper.dashboard import forms, listing
 from hookkeeper.dashboard.access import actor, requires
-from hookkeeper.dashboard.templating import query_zone
+from hookkeeper.dashboard.zones import query_zone
 from hookkeeper.errors import UserError
 from hookkeeper.operations import bulk
 from hookkeeper.operations.event_filter import EventFilter, Page

@@ -9,7 +9,7 @@ from flask.typing import ResponseReturnValue
 from hookkeeper.dashboard import forms, listing, provider_links
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.downloads import csv_response
-from hookkeeper.dashboard.templating import iso, query_zone
+from hookkeeper.dashboard.zones import iso, query_zone
 from hookkeeper.errors import UserError
 from hookkeeper.masking import mask_text
 from hookkeeper.money import as_decimal

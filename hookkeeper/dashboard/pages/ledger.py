@@ -7,7 +7,7 @@ from flask import Blueprint, Response, render_template
 from hookkeeper.dashboard import entries, forms
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.downloads import csv_response
-from hookkeeper.dashboard.templating import iso
+from hookkeeper.dashboard.zones import iso
 from hookkeeper.money import as_decimal
 from hookkeeper.store import browsing, event_lists, ledger
 

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, abort, render_template
 from hookkeeper.dashboard import contents, disclosure, forms, provider_links, tree, versions
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.downloads import csv_response
-from hookkeeper.dashboard.templating import iso
+from hookkeeper.dashboard.zones import iso
 from hookkeeper.masking import mask_text
 from hookkeeper.store import browsing, event_lists
 from hookkeeper.store.tables.records import Record

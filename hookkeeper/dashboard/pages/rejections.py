@@ -4,7 +4,7 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, u
 from flask.typing import ResponseReturnValue
 
 from hookkeeper.dashboard.access import actor, requires
-from hookkeeper.dashboard.templating import viewer_zone
+from hookkeeper.dashboard.zones import viewer_zone
 from hookkeeper.operations.rejections import page, verify_again
 from hookkeeper.settings import current_settings
 from hookkeeper.store import rejections
