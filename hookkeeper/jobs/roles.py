@@ -18,7 +18,7 @@ from hookkeeper.jobs.worker import Worker, worker_id
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import Settings
-from hookkeeper.store import checkpoints, doorbell, processes
+from hookkeeper.store import doorbell, processes, wal
 from hookkeeper.store.database import db, on_sqlite, transaction
 
 _DISPATCH_SECONDS = 0.05
@@ -81,7 +81,7 @@ def _run_timers(app: Flask, name: str, workers: bool, stopping: Event) -> None:
     settings: Settings = app.config["SETTINGS"]
     with announced(app, name):
         if on_sqlite():
-            every(checkpoints.CHECK_SECONDS, app, checkpoints.checkpoint_if_due)
+            every(wal.CHECK_SECONDS, app, wal.write_back_if_due)
         if workers and settings.redis_url:
             from hookkeeper.jobs.queues import Dispatcher
 

@@ -54,6 +54,7 @@ class Supervisor:
         """Return once SIGTERM or SIGINT has come and the roles have finished their work."""
         gc.freeze()  # Otherwise each child's collector writes to, and so copies, the shared pages.
         gc.set_threshold(20_000)  # At the default of 700, a batch is traversed many times over.
+        logs.log.info("started", roles=[role.name for role in crew.roles])
         hired_at = time.monotonic()
         while not self._stopping.is_set():
             if self._reloading.is_set() and time.monotonic() - hired_at > _SHORTEST_LIFE:

@@ -1,15 +1,30 @@
-"""Moves SQLite's write-ahead log into the database file. On PostgreSQL these do nothing."""
+"""Copies SQLite's write-ahead log into the database while others go on writing.
+
+Left to itself, SQLite does it inside a commit, and every delivery waits for as long as it takes.
+"""
 
 from contextlib import suppress
 
 from sqlalchemy.exc import OperationalError
 
 from hookkeeper.store import sql
-from hookkeeper.store.database import on_sqlite
+from hookkeeper.store.database import on_sqlite, write_lock
+
+CHECK_SECONDS = 0.05
+_PAGES = 8000
+"""Well below `wal_autocheckpoint`, which still applies where nothing here runs."""
+
+
+def write_back_if_due() -> None:
+    written, left = _pages()
+    if written >= _PAGES and left:
+        write_back()
+        if _pages()[1] < _PAGES:  # Otherwise a reader, such as a backup, is in the way.
+            with write_lock():  # The log starts over only once all of it is copied.
+                write_back()
 
 
 def write_back() -> None:
-    """It holds up no writer. Left undone, it falls to a later commit, such as a delivery's."""
     if on_sqlite():
         with suppress(OperationalError):  # A full or read-only database can still be backed up.
             sql.run("PRAGMA wal_checkpoint(PASSIVE)")
@@ -22,3 +37,9 @@ def clear() -> None:
         sql.run("PRAGMA busy_timeout = 500")  # While it waits for readers, writers wait too.
         sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
         sql.run(f"PRAGMA busy_timeout = {patience}")
+
+
+def _pages() -> tuple[int, int]:
+    """Return how many the log has, and how many of them are not yet copied."""
+    [(_busy, written, copied)] = sql.run("PRAGMA wal_checkpoint(NOOP)")
+    return written, written - copied

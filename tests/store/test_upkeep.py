@@ -1,4 +1,4 @@
-from hookkeeper.store import checkpoints, doorbell, sql
+from hookkeeper.store import doorbell, sql, wal
 from hookkeeper.testing import Sandbox
 from tests.support.events import paid
 
@@ -23,7 +23,7 @@ def test_sqlites_log_starts_over_after_a_checkpoint(closing):
         sandbox.send("stripe", paid(number, padding="x" * 20_000_000))
     assert sql.run("PRAGMA wal_checkpoint(NOOP)")[0][1] > 9000
 
-    checkpoints.checkpoint_if_due()
+    wal.write_back_if_due()
     sandbox.send("stripe", paid(3))
 
     assert sql.run("PRAGMA wal_checkpoint(NOOP)")[0][1] < 100
