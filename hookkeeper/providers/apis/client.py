@@ -8,6 +8,7 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import quote
@@ -30,6 +31,9 @@ _HINTS = {
 
 # httpx logs each URL, and some APIs take their key in the query.
 logging.getLogger("httpx").setLevel(logging.WARNING)
+
+# Loading the authorities for each source would cost time and memory.
+_shared_tls = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +84,10 @@ class Client:
         self._inspect = inspect
         # A proxy named in the environment cannot reach this machine's loopback.
         self._http = httpx.Client(
-            timeout=timeout, headers={"User-Agent": "Hookkeeper"}, trust_env=not is_loopback(base)
+            timeout=timeout,
+            headers={"User-Agent": "Hookkeeper"},
+            trust_env=not is_loopback(base),
+            verify=_shared_tls(),
         )
 
     def close(self) -> None:
