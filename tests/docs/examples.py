@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PAGES = sorted(
     str(page.relative_to(ROOT)) for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -32,8 +34,9 @@ def type_in(site, script):
     if not programs.exists():
         programs.mkdir()
         (programs / "hookkeeper").symlink_to(Path(sys.executable).with_name("hookkeeper"))
-        for name in ("cat", "curl", "openssl"):
-            (programs / name).symlink_to(shutil.which(name))
+    for name in ("cat", "curl", "openssl"):
+        if f"{name} " in script and not (programs / name).exists():
+            (programs / name).symlink_to(shutil.which(name) or pytest.skip(f"It needs {name}."))
     result = subprocess.run(
         [shutil.which("bash"), "-e", "-c", script.replace(_DOCUMENTED_URL, site.url)],
         cwd=site.folder,
