@@ -1,12 +1,13 @@
 """Removes what events carried, and keeps their ids. The caller commits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hookkeeper.store import backlog, events, inbox, interventions, sql
 from hookkeeper.store.states import DISCARDED, DONE, PROCESSING, RECORDED
 from hookkeeper.store.terms import SEGMENT_EVENTS, TermRow
 
 FINISHED = (DONE, RECORDED, DISCARDED)
+_HASHES_AT_ONCE = 2**64 // 32
 
 
 def drop_payloads(event_pks: Iterable[int]) -> None:
@@ -38,18 +39,22 @@ def forget_events(event_pks: Iterable[int | None]) -> set[int]:
     return running
 
 
-def spent_terms(segment: int) -> list[TermRow]:
-    """Return, in the index's order, a segment's terms whose event has lost its payload."""
+def spent_terms(segment: int) -> Iterator[list[TermRow]]:
+    """Yield a segment's terms whose event has lost its payload, one short read at a time."""
     first = segment * SEGMENT_EVENTS
-    rows = sql.run(
-        """SELECT segment, term, event_pk FROM terms WHERE segment = :segment AND event_pk NOT IN (
-            SELECT event_pk FROM payloads WHERE event_pk >= :first AND event_pk < :end
-        ) ORDER BY term, event_pk""",
-        segment=segment,
-        first=first,
-        end=first + SEGMENT_EVENTS,
-    )
-    return [TermRow(*row) for row in rows]
+    query = "SELECT event_pk FROM payloads WHERE event_pk >= :first AND event_pk < :end"
+    for lowest in range(-(2**63), 2**63, _HASHES_AT_ONCE):
+        rows = sql.run(
+            f"""SELECT segment, term, event_pk FROM terms WHERE segment = :segment
+            AND term BETWEEN :lowest AND :highest AND event_pk NOT IN ({query})
+            ORDER BY term, event_pk""",
+            segment=segment,
+            lowest=lowest,
+            highest=lowest + _HASHES_AT_ONCE - 1,
+            first=first,
+            end=first + SEGMENT_EVENTS,
+        )
+        yield [TermRow(*row) for row in rows]
 
 
 def drop_terms(rows: Sequence[TermRow]) -> None:

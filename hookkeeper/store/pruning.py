@@ -87,10 +87,12 @@ def drop_payloads(aged: Sequence[Aged]) -> Iterator[int]:
 
 
 def drop_terms(segment: int) -> Iterator[None]:
-    for rows in batched(forgetting.spent_terms(segment), _KEYS_AT_ONCE):
-        with transaction():
-            forgetting.drop_terms(rows)
+    for spent in forgetting.spent_terms(segment):
         yield
+        for rows in batched(spent, _KEYS_AT_ONCE):
+            with transaction():
+                forgetting.drop_terms(rows)
+            yield
 
 
 def objects_still_needed() -> set[RecordKey]:
