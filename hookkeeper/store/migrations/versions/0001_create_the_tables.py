@@ -6,13 +6,26 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
+
 TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+_REFUSAL = "'The audit log is append-only.'"
+_KEPT = ("id", "at", "actor", "action", "target", "event_pk")
+# A reason that someone typed can name a customer, so erasing that customer may blank it.
+_MORE_THAN_ERASURE = f"""NEW.detail IS DISTINCT FROM '[erased]'
+    OR {" OR ".join(f"NEW.{name} IS DISTINCT FROM OLD.{name}" for name in _KEPT)}"""
 
 
 def upgrade() -> None:
+    _create_tables()
+    _make_the_audit_log_append_only()
+
+
+def _create_tables() -> None:
     op.create_table(
         "alerts",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("subject", TEXT, nullable=False),
         sa.Column("title", TEXT, nullable=False),
@@ -54,7 +67,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "audit_log",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("actor", TEXT, nullable=False),
         sa.Column("action", TEXT, nullable=False),
@@ -64,10 +77,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("audit_log_by_action", "audit_log", ["action", "id"], unique=False)
-    op.create_index("audit_log_by_actor", "audit_log", ["actor", "id"], unique=False)
-    op.create_index(op.f("audit_log_by_event_pk"), "audit_log", ["event_pk"], unique=False)
-    op.create_index("audit_log_by_target", "audit_log", ["target", "id"], unique=False)
+    op.create_index("audit_log_by_action", "audit_log", ["action", "id"])
+    op.create_index("audit_log_by_actor", "audit_log", ["actor", "id"])
+    op.create_index(op.f("audit_log_by_event_pk"), "audit_log", ["event_pk"])
+    op.create_index("audit_log_by_target", "audit_log", ["target", "id"])
     op.create_table(
         "bulk_items",
         sa.Column("run_id", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -80,7 +93,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "bulk_runs",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("action", TEXT, nullable=False),
         sa.Column("again", sa.Boolean(), nullable=False),
         sa.Column("state", TEXT, nullable=False),
@@ -117,7 +130,7 @@ def upgrade() -> None:
         sa.Column("sample_event_pk", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("causes_by_kind", "causes", ["step", "error_class", "last_seen"], unique=False)
+    op.create_index("causes_by_kind", "causes", ["step", "error_class", "last_seen"])
     op.create_table(
         "chore_runs",
         sa.Column("name", TEXT, nullable=False),
@@ -132,7 +145,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "diff_remarks",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("diff_id", sa.BigInteger(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("actor", TEXT, nullable=False),
@@ -141,10 +154,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("diff_remarks_by_diff", "diff_remarks", ["diff_id"], unique=False)
+    op.create_index("diff_remarks_by_diff", "diff_remarks", ["diff_id"])
     op.create_table(
         "diffs",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("source", TEXT, nullable=False),
         sa.Column("against", TEXT, nullable=False),
         sa.Column("place", TEXT, nullable=False),
@@ -173,11 +186,10 @@ def upgrade() -> None:
         "diffs_by_object",
         "diffs",
         ["object_id"],
-        unique=False,
         sqlite_where=sa.text("object_id IS NOT NULL"),
         postgresql_where=sa.text("object_id IS NOT NULL"),
     )
-    op.create_index("diffs_by_run", "diffs", ["source", "last_run_id"], unique=False)
+    op.create_index("diffs_by_run", "diffs", ["source", "last_run_id"])
     op.create_index(
         "diffs_live",
         "diffs",
@@ -190,18 +202,12 @@ def upgrade() -> None:
         "diffs_live_in_order",
         "diffs",
         ["id"],
-        unique=False,
         sqlite_where=sa.text("closed_at IS NULL"),
         postgresql_where=sa.text("closed_at IS NULL"),
     )
     op.create_table(
         "duplicates",
-        sa.Column(
-            "event_pk",
-            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
-            autoincrement=False,
-            nullable=False,
-        ),
+        sa.Column("event_pk", ROW_ID, autoincrement=False, nullable=False),
         sa.Column("count", sa.BigInteger(), nullable=False),
         sa.Column("first_at", sa.Double(), nullable=False),
         sa.Column("last_at", sa.Double(), nullable=False),
@@ -237,7 +243,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "events",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("source", TEXT, nullable=False),
         sa.Column("event_id", TEXT, nullable=False),
         sa.Column("type", TEXT, nullable=False),
@@ -262,12 +268,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(
-        "events_by_group",
-        "events",
-        ["state", "source", "type", "cause", "received_at", "id"],
-        unique=False,
+        "events_by_group", "events", ["state", "source", "type", "cause", "received_at", "id"]
     )
-    op.create_index("events_by_time", "events", ["received_at", "id"], unique=False)
+    op.create_index("events_by_time", "events", ["received_at", "id"])
     op.create_table(
         "failures",
         sa.Column("event_pk", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -275,7 +278,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("event_pk", "at"),
         sqlite_with_rowid=False,
     )
-    op.create_index("failures_by_time", "failures", ["at", "event_pk"], unique=False)
+    op.create_index("failures_by_time", "failures", ["at", "event_pk"])
     op.create_table(
         "guesses",
         sa.Column("key", TEXT, nullable=False),
@@ -283,15 +286,10 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
-    op.create_index(op.f("guesses_by_expires_at"), "guesses", ["expires_at"], unique=False)
+    op.create_index(op.f("guesses_by_expires_at"), "guesses", ["expires_at"])
     op.create_table(
         "inbox",
-        sa.Column(
-            "event_pk",
-            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
-            autoincrement=False,
-            nullable=False,
-        ),
+        sa.Column("event_pk", ROW_ID, autoincrement=False, nullable=False),
         sa.Column("is_new", sa.Boolean(), nullable=True),
         sa.PrimaryKeyConstraint("event_pk"),
     )
@@ -306,7 +304,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "ledger_entries",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("source", TEXT, nullable=False),
         sa.Column("action", TEXT, nullable=False),
         sa.Column("reference", TEXT, nullable=False),
@@ -323,7 +321,7 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
-    op.create_index("ledger_entries_by_time", "ledger_entries", ["posted_at"], unique=False)
+    op.create_index("ledger_entries_by_time", "ledger_entries", ["posted_at"])
     op.create_table(
         "ledger_totals",
         sa.Column("source", TEXT, nullable=False),
@@ -343,10 +341,10 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("secret_hash"),
     )
-    op.create_index(op.f("links_by_expires_at"), "links", ["expires_at"], unique=False)
+    op.create_index(op.f("links_by_expires_at"), "links", ["expires_at"])
     op.create_table(
         "notifications",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("channel", TEXT, nullable=False),
         sa.Column("thread", TEXT, nullable=False),
         sa.Column("tone", TEXT, nullable=False),
@@ -360,12 +358,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "payloads",
-        sa.Column(
-            "event_pk",
-            sa.BigInteger().with_variant(sa.Integer(), "sqlite"),
-            autoincrement=False,
-            nullable=False,
-        ),
+        sa.Column("event_pk", ROW_ID, autoincrement=False, nullable=False),
         sa.Column("headers", TEXT, nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("event_pk"),
@@ -380,7 +373,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "records",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("source", TEXT, nullable=False),
         sa.Column("type", TEXT, nullable=False),
         sa.Column("object_id", TEXT, nullable=False),
@@ -404,18 +397,17 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
-    op.create_index("records_by_type", "records", ["type", "source", "id"], unique=False)
+    op.create_index("records_by_type", "records", ["type", "source", "id"])
     op.create_index(
         "records_tied",
         "records",
         ["id"],
-        unique=False,
         sqlite_where=sa.text("rivals IS NOT NULL"),
         postgresql_where=sa.text("rivals IS NOT NULL"),
     )
     op.create_table(
         "rejections",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("source", TEXT, nullable=False),
         sa.Column("received_at", sa.Double(), nullable=False),
         sa.Column("gate", TEXT, nullable=False),
@@ -435,10 +427,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "rejections_by_source", "rejections", ["source", "gate", "id", "kept_bytes"], unique=False
-    )
-    op.create_index("rejections_by_time", "rejections", ["received_at"], unique=False)
+    op.create_index("rejections_by_source", "rejections", ["source", "gate", "id", "kept_bytes"])
+    op.create_index("rejections_by_time", "rejections", ["received_at"])
     op.create_table(
         "renames",
         sa.Column("source", TEXT, nullable=False),
@@ -447,7 +437,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "run_parts",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("run_id", sa.BigInteger(), nullable=False),
         sa.Column("stage", sa.BigInteger(), nullable=False),
         sa.Column("subject", TEXT, nullable=False),
@@ -464,10 +454,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("run_parts_in_order", "run_parts", ["run_id", "stage", "id"], unique=False)
+    op.create_index("run_parts_in_order", "run_parts", ["run_id", "stage", "id"])
     op.create_table(
         "run_slips",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("run_id", sa.BigInteger(), nullable=False),
         sa.Column("topic", TEXT, nullable=False),
         sa.Column("rank", sa.Double(), nullable=False),
@@ -475,12 +465,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "run_slips_in_order", "run_slips", ["run_id", "topic", "rank", "id"], unique=False
-    )
+    op.create_index("run_slips_in_order", "run_slips", ["run_id", "topic", "rank", "id"])
     op.create_table(
         "runs",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("source", TEXT, nullable=False),
         sa.Column("day", TEXT, nullable=False),
         sa.Column("actor", TEXT, nullable=False),
@@ -503,7 +491,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("runs_by_day", "runs", ["source", "day"], unique=False)
+    op.create_index("runs_by_day", "runs", ["source", "day"])
     op.create_table(
         "seals",
         sa.Column("digest", sa.LargeBinary(), nullable=False),
@@ -521,8 +509,8 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("secret_hash"),
     )
-    op.create_index(op.f("sessions_by_expires_at"), "sessions", ["expires_at"], unique=False)
-    op.create_index(op.f("sessions_by_user_id"), "sessions", ["user_id"], unique=False)
+    op.create_index(op.f("sessions_by_expires_at"), "sessions", ["expires_at"])
+    op.create_index(op.f("sessions_by_user_id"), "sessions", ["user_id"])
     op.create_table(
         "sign_offs",
         sa.Column("source", TEXT, nullable=False),
@@ -553,7 +541,6 @@ def upgrade() -> None:
         "steps_running",
         "steps",
         ["lease_until"],
-        unique=False,
         sqlite_where=sa.text("lease_until IS NOT NULL"),
         postgresql_where=sa.text("lease_until IS NOT NULL"),
     )
@@ -561,7 +548,6 @@ def upgrade() -> None:
         "steps_waiting",
         "steps",
         ["name", "due_at", "event_pk"],
-        unique=False,
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),
     )
@@ -578,7 +564,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "tasks",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("kind", TEXT, nullable=False),
         sa.Column("key", TEXT, nullable=True),
         sa.Column("arguments", sa.JSON(), nullable=False),
@@ -597,7 +583,6 @@ def upgrade() -> None:
         "tasks_open",
         "tasks",
         ["kind", "due_at"],
-        unique=False,
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),
     )
@@ -611,9 +596,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "tokens",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("name", TEXT, nullable=False),
-        sa.Column("role", TEXT, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
         sa.Column("secret_hash", TEXT, nullable=False),
         sa.Column("created_by", TEXT, nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -626,9 +611,9 @@ def upgrade() -> None:
     )
     op.create_table(
         "users",
-        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("id", ROW_ID, nullable=False),
         sa.Column("email", TEXT, nullable=False),
-        sa.Column("role", TEXT, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
         sa.Column("password_hash", TEXT, nullable=True),
         sa.Column("identity", TEXT, nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
@@ -638,3 +623,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("identity", name=op.f("users_unique_identity")),
         sqlite_autoincrement=True,
     )
+
+
+def _make_the_audit_log_append_only() -> None:
+    if op.get_bind().dialect.name == "sqlite":
+        refuse = f"BEGIN SELECT RAISE(ABORT, {_REFUSAL}); END"
+    else:
+        op.execute(
+            f"""CREATE OR REPLACE FUNCTION refuse_audit_change() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN RAISE EXCEPTION {_REFUSAL}; END $$"""
+        )
+        refuse = "EXECUTE FUNCTION refuse_audit_change()"
+    for change, when in (("delete", "true"), ("update", _MORE_THAN_ERASURE)):
+        op.execute(
+            f"""CREATE TRIGGER audit_log_no_{change} BEFORE {change} ON audit_log
+            FOR EACH ROW WHEN ({when}) {refuse}"""
+        )
