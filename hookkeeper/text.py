@@ -9,7 +9,9 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 def clean(text: str, limit: int = KEY_LENGTH) -> str:
     """Cut to length, and replace what PostgreSQL or UTF-8 cannot hold."""
-    if len(text) <= limit and text.isprintable():
+    if (
+        type(text) is str and len(text) <= limit and text.isprintable()
+    ):  # msgspec takes no subclass.
         return text
     return _UNSTORABLE.sub("\ufffd", text[:limit])
 
@@ -22,7 +24,7 @@ def printable(text: str) -> str:
 def as_key(text: str) -> str:
     """Like `clean`, but different texts stay different."""
     cleaned = clean(text)
-    return text if cleaned == text else f"{cleaned[:200]}~{digest(text).hex()}"
+    return cleaned if cleaned == text else f"{cleaned[:200]}~{digest(text).hex()}"
 
 
 def digest(*parts: str) -> bytes:

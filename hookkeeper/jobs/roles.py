@@ -18,7 +18,7 @@ from hookkeeper.jobs.worker import Worker, worker_id
 from hookkeeper.processing.context import Workplace
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import Settings
-from hookkeeper.store import doorbell, processes, wal
+from hookkeeper.store import doorbell, processes, stalls, wal
 from hookkeeper.store.database import db, on_sqlite, transaction
 
 _DISPATCH_SECONDS = 0.05
@@ -82,6 +82,8 @@ def _run_timers(app: Flask, name: str, workers: bool, stopping: Event) -> None:
     with announced(app, name):
         if on_sqlite():
             every(wal.CHECK_SECONDS, app, wal.write_back_if_due)
+        else:
+            every(stalls.CHECK_SECONDS, app, stalls.end_stalled)
         if workers and settings.redis_url:
             from hookkeeper.jobs.queues import Dispatcher
 

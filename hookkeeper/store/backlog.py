@@ -26,7 +26,7 @@ def wait_for_those_before(event_pk: int) -> None:
     """Let earlier batches commit first, so that steps are created in the order of arrival."""
     if not on_sqlite():
         sql.send(
-            "SELECT 1 FROM inbox WHERE event_pk < :pk ORDER BY event_pk LIMIT 5000 FOR UPDATE",
+            "SELECT 1 FROM inbox WHERE event_pk < :pk ORDER BY event_pk LIMIT 5000 FOR KEY SHARE",
             pk=event_pk,
         )
 

@@ -10,7 +10,7 @@ from sqlalchemy import event
 from sqlalchemy.exc import DisconnectionError
 
 from hookkeeper.errors import UserError
-from hookkeeper.store import driver
+from hookkeeper.store import driver, stalls
 from hookkeeper.store.database import LOCK_WAIT_SECONDS, db
 
 _PREPARED_STATEMENTS = 400
@@ -31,14 +31,14 @@ _SQLITE_SETUP = """
     PRAGMA journal_size_limit = 67108864;
 """
 # Our tables grow faster than their statistics, so plans made while one is small must not scan it.
-# A process that stalls inside a transaction must not keep its locks.
-_POSTGRES_SETUP = """
+_POSTGRES_SETUP = f"""
+    SET application_name = '{stalls.APPLICATION}';
     SET enable_seqscan = off;
     SET enable_mergejoin = off;
     SET cpu_index_tuple_cost = 1;
     SET random_page_cost = 1.1;
     SET jit = off;
-    SET idle_in_transaction_session_timeout = '30s';
+    SET idle_in_transaction_session_timeout = '{stalls.SECONDS}s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off';
     SELECT set_config(name, 'lz4', false) FROM pg_settings

@@ -86,28 +86,26 @@ def transaction(*, pipelined: bool = False) -> Iterator[None]:
     if "transaction" in session.info:
         yield
         return
-    connection = live_connection()
-    session.info["transaction"] = current = Transaction()
-    with ExitStack() as stack:
-        stack.callback(session.info.pop, "transaction")
+    connection, sqlite = live_connection(), on_sqlite()
+    with write_lock() if sqlite else nullcontext():
+        session.info["transaction"] = current = Transaction()
         try:
-            if on_sqlite():
-                stack.enter_context(write_lock())
-                driver.execute(connection, "BEGIN IMMEDIATE")
-            else:
-                stack.enter_context(driver.pipeline(connection) if pipelined else nullcontext())
-                driver.send(connection, "BEGIN")
-            session.expire_all()
-            yield
-            session.flush()
-            for _name, write in sorted(current.last_writes.items()):
-                write()
-            driver.execute(connection, "COMMIT")
+            # The pipeline must end before the connection can go back to the pool.
+            with driver.pipeline(connection) if pipelined and not sqlite else nullcontext():
+                driver.send(connection, "BEGIN IMMEDIATE" if sqlite else "BEGIN")
+                session.expire_all()
+                yield
+                session.flush()
+                for _name, write in sorted(current.last_writes.items()):
+                    write()
+                driver.execute(connection, "COMMIT")
             if session.identity_map:  # Otherwise it keeps its connection, which saves a checkout.
                 session.commit()
         except BaseException:
             session.rollback()
             raise
+        finally:
+            del session.info["transaction"]
     for callback in current.after_commit:
         callback()
 

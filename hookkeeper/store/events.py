@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from hookkeeper import clock, logs
@@ -72,12 +73,13 @@ class _TimedMove(NamedTuple):
 
 
 def load(event_pks: Iterable[int]) -> dict[int, Stored]:
+    """Return them in the order of arrival."""
     rows = sql.over(
         sql.ids(event_pks),
         f"""SELECT {", ".join(Stored._fields)} FROM events LEFT JOIN payloads ON event_pk = id
         WHERE id IN (SELECT id FROM given)""",
     )
-    return {row[0]: Stored(*row) for row in rows}
+    return {row[0]: Stored(*row) for row in sorted(rows, key=itemgetter(0))}
 
 
 def fitting_in_memory(sizes: Sequence[int]) -> int:

@@ -48,7 +48,7 @@ def over(rows: Rows, sql: str, shape: Shape | None = None) -> list[Any]:
 
     Rows are named tuples or, where making those would cost too much, plain ones of a `shape`.
     Long lists take several statements, so `sql` must not sort or group across all of them.
-    SQLite needs a WHERE between `FROM given` and `ON CONFLICT`.
+    SQLite needs a WHERE between `FROM given` and `ON CONFLICT`. Floats must be finite.
     """
     found: list[Any] = []
     if rows:
@@ -77,7 +77,7 @@ def insert(table: str, rows: Rows, tail: str = "", shape: Shape | None = None) -
 
 
 def _shape_of(rows: Rows) -> Shape:
-    return Id if type(rows[0]) is tuple else cast(Shape, type(rows[0]))
+    return Id if type(rows[0]) is tuple and len(rows[0]) == 1 else cast(Shape, type(rows[0]))
 
 
 def _as_values(shape: Shape, rows: Rows) -> tuple[str, list[Any]]:

@@ -351,6 +351,38 @@ def test_undoing_a_discard_restores_the_steps_that_it_stopped_and_no_others(sand
     assert (len(dead), len(waiting), sandbox.event("evt_1").state) == (1, 2, "dead")
 
 
+def test_steps_that_start_with_their_new_events_keep_the_order_of_arrival(sandbox):
+    seen = []
+
+    @sandbox.handler("stripe", "*")
+    def fulfil(event, ctx):
+        seen.append(event.event_id)
+        for number in range(1, 12) if event.event_id == "evt_0" else ():
+            sandbox.send("stripe", paid(number, invoice=9))
+
+    sandbox.send("stripe", paid(0))
+    sandbox.drain()
+
+    assert seen == [f"evt_{number}" for number in range(12)]
+
+
+def test_text_of_a_class_of_its_own_is_stored_like_any_other(sandbox):
+    class Safe(str):
+        def __str__(self):
+            return self
+
+    @sandbox.handler("stripe", "*")
+    def fulfil(event, ctx):
+        ctx.ledger.post(Safe("in_1"), 100, "eur", Safe("payment"))
+        raise PermanentError(Safe("No stock."))
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+
+    assert [entry.reference for entry in sandbox.ledger()] == ["in_1"]
+    assert sandbox.event("evt_1").attempts[0].error == "No stock."
+
+
 def test_steps_start_in_the_order_of_arrival_whichever_worker_takes_them_up(sandbox, monkeypatch):
     monkeypatch.setattr(intake, "BATCH", 2)
     seen, terms_of = recording(sandbox), preparing.terms_of

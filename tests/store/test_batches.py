@@ -1,9 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 from sqlalchemy.exc import IntegrityError
 
 from hookkeeper.store import sql
@@ -73,6 +74,28 @@ def test_the_orm_sees_a_pipelines_earlier_writes_and_shares_their_fate(connected
         raise KeyError
 
     assert (seen, sql.run("SELECT event_pk FROM inbox")) == (2, [])
+
+
+def test_writes_held_back_by_a_failed_pipeline_do_not_reach_its_connections_next_user(
+    sandbox, connected
+):
+    def use_the_pool():
+        with sandbox.app.app_context():
+            sql.run("SELECT 1")
+
+    def from_another_thread(*_):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(use_the_pool).result()
+
+    live_connection()
+    event.listen(db.session(), "after_transaction_end", from_another_thread, once=True)
+    with pytest.raises(KeyError), transaction(pipelined=True):  # noqa: PT012
+        enqueue(1)
+        sql.run("SELECT 1")
+        enqueue(2)
+        raise KeyError
+
+    assert sql.run("SELECT event_pk FROM inbox") == []
 
 
 def test_sqlite_compiles_a_batch_statement_once(closing):

@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from sqlalchemy import JSON, Text
+from sqlalchemy import JSON
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hookkeeper import clock
 from hookkeeper.settings.dashboard import Role
+from hookkeeper.store.database import TEXT
 from hookkeeper.store.tables import NEVER_REUSE_IDS, Key, Model, NumberKey, Serial
 
 TokenState = Literal["active", "expired", "revoked"]
@@ -19,7 +20,7 @@ class User(Model):
 
     id: Mapped[Serial]
     email: Mapped[str] = mapped_column(unique=True)
-    role: Mapped[Role] = mapped_column(Text)
+    role: Mapped[Role] = mapped_column(TEXT)
     password_hash: Mapped[str | None]
     identity: Mapped[str | None] = mapped_column(unique=True)
     """The OpenID Connect issuer and subject."""
@@ -33,7 +34,7 @@ class Token(Model):
 
     id: Mapped[Serial]
     name: Mapped[str]
-    role: Mapped[Role] = mapped_column(Text)
+    role: Mapped[Role] = mapped_column(TEXT)
     secret_hash: Mapped[str] = mapped_column(unique=True)
     created_by: Mapped[str]
     created_at: Mapped[float]
