@@ -8,6 +8,7 @@ the newest 5,000 share a short body.
 import hashlib
 
 from benchmarks.events import EVENT_TYPE, FULL, SMALL
+from benchmarks.multiply import MONTH, TALLIES
 from hookkeeper import PermanentError, clock
 from hookkeeper.operations.events import act
 from hookkeeper.processing import admission
@@ -16,7 +17,6 @@ from hookkeeper.store.database import Base, on_sqlite, transaction
 from hookkeeper.testing import Sandbox
 
 BATCH = 1000
-MONTH = 30 * 86400
 SOURCES = ("stripe", "stripe-eu", "stripe-quiet")
 _TYPES = [EVENT_TYPE] * 6 + ["charge.updated", "charge.captured", "charge.pending", "charge.failed"]
 _ERRORS = ["No plan for %s.", "The warehouse refused %s.", "No account for %s.", "%s is unknown."]
@@ -100,7 +100,7 @@ class Crowd:
             with transaction():
                 sql.run("UPDATE event_counts SET count = count * :times", times=copies + 1)
                 sql.run("UPDATE ledger_totals SET entries = entries * :times", times=copies + 1)
-                sql.run(_TALLIES)
+                sql.run(TALLIES)
                 for table in (
                     () if on_sqlite() else ("events", "records", "ledger_entries", "audit_log")
                 ):
@@ -120,14 +120,3 @@ def _copying(table: str) -> str:
             SELECT * FROM {table} WHERE {original}
         ) INSERT INTO {table} ({", ".join(names)})
         SELECT {", ".join(selected)} FROM copies CROSS JOIN original"""
-
-
-# The first hour's tallies, repeated for every hour of the month and every minute of its last day.
-_TALLIES = """WITH RECURSIVE copies(k) AS (
-        SELECT 1 UNION ALL SELECT k + 1 FROM copies WHERE k < 1440
-    )
-    INSERT INTO tallies (span, metric, start, source, shard, count)
-    SELECT span, metric, start + k * span + CASE span WHEN 60 THEN 29 * 86400 ELSE 0 END, source,
-        shard, count
-    FROM copies CROSS JOIN tallies WHERE span = 60 OR (span = 3600 AND k <= 720)
-    ON CONFLICT DO NOTHING"""

@@ -36,7 +36,7 @@ def multiply(copies: int) -> None:
     for name, columns in _SUMS.items():
         sql.run(f"UPDATE {name} SET " + ", ".join(f"{c} = {c} * {copies + 1}" for c in columns))
     sql.run(f"UPDATE tallies SET count = count * {copies + 1} WHERE span = 0")
-    sql.run(_TALLIES)
+    sql.run(TALLIES)
 
 
 def _age(tables: list[Table]) -> None:
@@ -110,7 +110,7 @@ def _scattered(name: str, event: str) -> str:
 
 
 # The first hour's tallies, repeated for every hour of the month and every minute of its last day.
-_TALLIES = """WITH RECURSIVE copies(k) AS (
+TALLIES = """WITH RECURSIVE copies(k) AS (
         SELECT 1 UNION ALL SELECT k + 1 FROM copies WHERE k < 1440
     )
     INSERT INTO tallies (span, metric, start, source, shard, count)
