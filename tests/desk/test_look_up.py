@@ -58,3 +58,12 @@ def test_a_provider_that_refuses_is_not_taken_to_have_nothing(site, stripe_doubl
     stripe_double.api_key = "another"
 
     assert "Stripe could not be asked" in asked(site, "ch_1")
+
+
+def test_the_api_asks_the_provider_too(site):
+    viewer = access.api(site, "viewer")
+
+    [item] = viewer.get("/api/v1/look-up?source=stripe&q=ch_3").json()["items"]
+
+    assert (item["id"], item["amount"], item["is_here"]) == ("ch_3", 4900, False)
+    assert viewer.get("/api/v1/look-up?source=stripe&q=order-1001").status_code == 400
