@@ -53,10 +53,13 @@ def records(
     return _slice(Record, indexed[:1], [*indexed[1:], *others], limit, before, defer(Record.data))
 
 
-def record(**equal: Any) -> Record | None:
-    """It comes without its data."""
-    query = select(Record).filter_by(**equal).options(defer(Record.data))
-    return db.session.scalar(query) if None not in equal.values() else None
+def record(type: str | None = None, **equal: Any) -> Record | None:
+    """Find it by `id`, or by source, type and `object_id`. It comes without its data."""
+    if None in equal.values():
+        return None
+    # Given the type, PostgreSQL may take the index for lists and read every record of that type.
+    found = db.session.scalars(select(Record).filter_by(**equal).options(defer(Record.data)))
+    return next((row for row in found.all() if "id" in equal or row.type == type), None)
 
 
 def record_named(source: str, path: str) -> Record | None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hookkeeper.store import sql
 from hookkeeper.store.counters import Group
-from hookkeeper.store.records import RecordKey
+from hookkeeper.store.records import SAME_RECORD, RecordKey
 
 
 class EventRow(NamedTuple):
@@ -52,8 +52,7 @@ def carriers_of(keys: Iterable[RecordKey]) -> dict[RecordKey, int | None]:
     """Return, for each record that exists, the event that carried its state."""
     found = sql.over(
         sorted(set(keys)),
-        """SELECT source, type, object_id, event_pk
-        FROM given JOIN records USING (source, type, object_id)""",
+        f"SELECT given.*, event_pk FROM given JOIN records ON {SAME_RECORD}",
     )
     return {RecordKey(*row[:3]): row[3] for row in found}
 
