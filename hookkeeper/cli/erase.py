@@ -33,8 +33,12 @@ def command(person: tuple[str, ...], reason: str | None, dry_run: bool, yes: boo
         if not yes:
             confirm("Erase this for good?", "Nothing was erased.")
         with progress() as show:
-            running = erase.erase(seen, actor(), reason, show)
-    if running:
-        click.echo(f"Not yet erased, as handlers are running them: {running:,}. Run this again.")
+            left = erase.erase(seen, actor(), reason, show)
+    if left.running:
+        click.echo(f"Not yet erased, as handlers are running them: {left.running:,}.")
+    if left.bytes_on_disk:
+        click.echo("A long read, such as a backup, keeps the old bytes in the database's files.")
+    if any(left):
+        click.echo("Run this again once that has ended.")
         click.get_current_context().exit(1)
     click.echo("Erased. Backups taken before now still hold it.")

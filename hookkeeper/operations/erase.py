@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -57,6 +57,12 @@ class Preview:
         return {label: count for label, count in counts.items() if count}
 
 
+class Left(NamedTuple):
+    running: int
+    """Events that a handler is still running."""
+    bytes_on_disk: bool
+
+
 def preview(typed: Iterable[str], progress: Progress) -> Preview:
     person = Person(map(_identifier, typed))
     person, found = Person(person.identifiers | set(_other_names(person, progress))), Found()
@@ -70,8 +76,7 @@ def preview(typed: Iterable[str], progress: Progress) -> Preview:
     return Preview(person, found, erasing.count_unfinished(theirs), kept_keys, batches)
 
 
-def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> int:
-    """Return how many events were left because a handler is still running them."""
+def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> Left:
     person, found = seen.person, seen.found
     if person.mentioned_in(reason):
         raise UserError("The reason stays in the audit log, so it must not name the person.")
@@ -88,8 +93,11 @@ def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> 
         for keys in pruning.batched(found.rows[place.table], _BATCH):
             with transaction():
                 erasing.blank(place, keys)
-    wal.clear()
-    return len(running)
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while not (cleared := wal.clear()) and time.monotonic() < deadline:
+        progress("Waiting for a long read to end", 1)
+        time.sleep(1)
+    return Left(len(running), not cleared)
 
 
 def _rest_of_batch(event: Stored, person: Person) -> bytes | None:

@@ -30,13 +30,16 @@ def write_back() -> None:
             sql.run("PRAGMA wal_checkpoint(PASSIVE)")
 
 
-def clear() -> None:
-    """The log holds erased bytes until it is written over."""
-    if on_sqlite():
-        [(patience,)] = sql.run("PRAGMA busy_timeout")
-        sql.run("PRAGMA busy_timeout = 500")  # While it waits for readers, writers wait too.
-        sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
-        sql.run(f"PRAGMA busy_timeout = {patience}")
+def clear() -> bool:
+    """Empty the log, which holds erased bytes. Return False if a reader still needs them."""
+    if not on_sqlite():
+        return True
+    write_back()
+    [(patience,)] = sql.run("PRAGMA busy_timeout")
+    sql.run("PRAGMA busy_timeout = 100")  # While it waits for readers, writers wait too.
+    [(busy, _written, _copied)] = sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    sql.run(f"PRAGMA busy_timeout = {patience}")
+    return not busy
 
 
 def _pages() -> tuple[int, int]:

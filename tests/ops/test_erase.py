@@ -33,7 +33,7 @@ def quietly(stage, share):
 def erase_now(sandbox, *typed):
     with sandbox.app.app_context():
         seen = erase.preview(typed, quietly)
-        return seen, erase.erase(seen, "cli:test", "Ticket 7", quietly)
+        return seen, erase.erase(seen, "cli:test", "Ticket 7", quietly).running
 
 
 def dump(sandbox):
@@ -193,3 +193,19 @@ def test_a_batch_that_was_stored_whole_keeps_other_peoples_events(make_sandbox):
     with sandbox.app.app_context():
         assert terms.known_among(["ann@example.com", "bo@example.com"]) == {"bo@example.com"}
         assert not on_sqlite() or list(soundness.faults(quietly)) == []
+
+
+@on_sqlite_only
+def test_erasing_says_when_a_long_read_keeps_the_old_bytes(sandbox, monkeypatch):
+    monkeypatch.setattr(erase, "_WAIT_SECONDS", 0)
+    sandbox.send("stripe", stripe_event("charge.failed", {"id": "ch_1", "email": EMAIL}))
+    file = Path(make_url(sandbox.settings.database_url).database)
+
+    def bytes_are_left():
+        with sandbox.app.app_context():
+            return erase.erase(erase.preview([EMAIL], quietly), "test", None, quietly).bytes_on_disk
+
+    with sandbox.app.app_context(), copying.snapshot():
+        assert bytes_are_left()
+    assert not bytes_are_left()
+    assert not any(EMAIL.encode() in f.read_bytes() for f in file.parent.glob("*.db*"))
