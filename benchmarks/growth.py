@@ -13,7 +13,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, product
 from statistics import median
 from types import SimpleNamespace
 
@@ -29,10 +29,10 @@ from hookkeeper.store import copying
 from hookkeeper.store.database import db
 
 FEW, SEED = 1000, 10_000
-ACCEPTED, FINISHED = "Accepted/s, workers running", "Finished/s"
+RATES = ("accepted/s, workers running", "finished/s")
 KEPT_SHARE = 0.7
 STEADY_RATES = (116, 1157)  # 10 and 100 million a day.
-BODIES = {"200-B": events.TINY, "4-kB": events.FULL}
+BODIES = {"4-kB": events.FULL, "200-B": events.TINY}
 UNBOOKABLE = '"dollars", "email": "%(customer)s@example.com", "metadata": {"via": "web"}'
 """In place of the currency, it makes a dead letter and gives searches something to find."""
 _FOR_LOADING = {
@@ -113,6 +113,16 @@ def costing(trial: Trial, figures: Figures, load_name: str) -> Iterator[None]:
         figures[f"{load_name}: WAL bytes"].append((gauges.wal_written() - wal) / sent)
 
 
+def flood(trial: Trial, figures: Figures, body: str, seconds: float) -> None:
+    with costing(trial, figures, f"{body} in a flood"):
+        sent = trial.send(round(Hookkeeper.ceiling * seconds), BODIES[body], seconds=seconds)
+        trial.drain()
+        rates = rig.rates(replies := list(sent.values()), time.time())
+    p99 = load.percentile([reply.seconds for reply in replies], 99) * 1000
+    for label, figure in zip((*RATES, "accept p99 ms"), (*rates, p99), strict=True):
+        figures[f"{body}, {label}"].append(figure)
+
+
 def measure(setup: str, size: int, options: Namespace) -> tuple[Figures, dict[str, float]]:
     template, figures = BODIES[options.body], defaultdict(list)
     source = {"provider": "stripe", "secrets": [events.SECRET]}
@@ -124,23 +134,16 @@ def measure(setup: str, size: int, options: Namespace) -> tuple[Figures, dict[st
         print(f"Filled {trial.contender.stage.database_url} to {size:,}", file=sys.stderr)
         # On a large database the pages come last, since their previews leave work running.
         milliseconds = time_pages(trial) if size == FEW and not options.no_pages else {}
-        trial.send(FEW, template)
+        each = gauges.database_bytes() / size
+        trial.send(FEW)
         trial.drain()
-        for _ in range(options.runs):
-            with costing(trial, figures, "In a flood"):
-                count = round(Hookkeeper.ceiling * options.seconds)
-                replies = list(trial.send(count, template, seconds=options.seconds).values())
-                trial.drain()
-                accepted, finished = rig.rates(replies, time.time())
-            figures[ACCEPTED].append(accepted)
-            figures[FINISHED].append(finished)
-            figures["Accept p99 ms"].append(load.percentile([r.seconds for r in replies], 99) * 1e3)
+        for _, name in product(range(options.runs), BODIES):
+            flood(trial, figures, name, options.seconds)
         for rate in STEADY_RATES:
-            with costing(trial, figures, f"At {rate:,}/s"):
-                trial.send(round(rate * options.seconds), template, rate=rate)
+            with costing(trial, figures, f"4-kB at {rate:,}/s"):
+                trial.send(round(rate * options.seconds), rate=rate)
                 trial.drain()
         trial.check()
-        each = gauges.database_bytes() / (size + len(trial.acknowledged))
         if size != FEW and not options.no_pages:
             milliseconds = time_pages(trial)
     body = len(events.body("0" * 24, time.time(), template))
@@ -164,7 +167,7 @@ def compare(setup: str, options: Namespace) -> bool:
         labels = sorted(results[FEW], key=lambda label: ":" in label)
         rows = [[label, *(spread(each[label]) for each in results.values())] for label in labels]
         rig.show([f"{SETUPS[setup]}, per event", *(f"{n:,}" for n in results)], rows)
-        for label in (ACCEPTED, FINISHED):
+        for label in map(", ".join, product(BODIES, RATES)):
             share = median(results[size][label]) / median(results[FEW][label])
             verdict = "met" if share >= KEPT_SHARE else "MISSED"
             print(f"{label} at {size:,}: {share:.0%} (at least {KEPT_SHARE:.0%}: {verdict})")
@@ -175,9 +178,9 @@ def compare(setup: str, options: Namespace) -> bool:
 def main() -> None:
     parser = rig.parser(__doc__)
     parser.add_argument("--events", type=int, nargs="+", default=[1_000_000, 10_000_000])
-    parser.add_argument("--body", choices=BODIES, default="200-B")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=4, help="of load in each run")
+    parser.add_argument("--body", choices=BODIES, default="200-B", help="of the stored events")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=3, help="of load in each run")
     parser.add_argument("--no-pages", action="store_true")
     options = parser.parse_args()
     if any(size % SEED for size in options.events):

@@ -20,6 +20,10 @@ _MORE_THAN_ERASURE = f"""NEW.detail IS DISTINCT FROM '[erased]'
 def upgrade() -> None:
     _create_tables()
     _make_the_audit_log_append_only()
+    if op.get_bind().dialect.name == "postgresql":
+        # By default, dead rows may reach a fifth of a table, and these tables grow for years.
+        for table in ("events", "payloads", "terms", "records", "steps", "attempts"):
+            op.execute(f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0.01)")
 
 
 def _create_tables() -> None:
