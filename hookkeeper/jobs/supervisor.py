@@ -53,7 +53,7 @@ class Supervisor:
     def run(self, crew: Crew, reload: Callable[[], Crew], close: Callable[[], None]) -> None:
         """Return once SIGTERM or SIGINT has come and the roles have finished their work."""
         gc.freeze()  # Otherwise each child's collector writes to, and so copies, the shared pages.
-        gc.set_threshold(20_000)  # At the default of 700, a batch is traversed many times over.
+        gc.set_threshold(50_000)  # More than a batch holds, so that none is traversed in vain.
         logs.log.info("started", roles=[role.name for role in crew.roles])
         hired_at = time.monotonic()
         while not self._stopping.is_set():

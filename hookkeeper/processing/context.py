@@ -21,7 +21,6 @@ from hookkeeper.processing.registry import Registry
 from hookkeeper.store import effects, renames
 from hookkeeper.store.database import persist, transaction
 from hookkeeper.store.effects import EffectKey, EffectNote
-from hookkeeper.store.ledger import Entry
 from hookkeeper.store.records import RecordState
 
 KEY_WAIT_SECONDS = 1
@@ -68,7 +67,9 @@ class Context:
         self._outcome, self._effects, self._postings = outcome, outcome.effects, postings
         self._worker_context = contextvars.copy_context()
         self.attempt = outcome.claim.failures + 1
-        self.ledger = Ledger(place.registry.settings.sources[event.source], event.id, self._post)
+        # It must not refer back to us: a cycle would leave each payload to the garbage collector.
+        source = place.registry.settings.sources[event.source]
+        self.ledger = Ledger(source, event.id, postings, outcome.effects)
 
     @property
     def record(self) -> Record | None:
@@ -141,10 +142,6 @@ class Context:
     def _record(self) -> RecordState | None:
         with self._place.app.app_context():
             return self._place.fetcher.current(self._event)
-
-    def _post(self, entry: Entry, note: EffectNote) -> None:
-        self._postings.waiting.append((entry, note))
-        self._effects.append(note)
 
     def _after_postings(self, write: Callable[[], Written]) -> Written:
         """Commit the postings with `write`. If ours conflict, no further effect follows."""

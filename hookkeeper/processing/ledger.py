@@ -1,7 +1,6 @@
 """`ctx.ledger`: postings, buffered so that a batch of steps shares one commit."""
 
 import threading
-from collections.abc import Callable
 
 from hookkeeper import clock
 from hookkeeper.errors import PermanentError
@@ -51,9 +50,10 @@ class Postings:
 
 class Ledger:
     def __init__(
-        self, source: Source, event_pk: int, add: Callable[[Entry, EffectNote], None]
+        self, source: Source, event_pk: int, postings: Postings, effects: list[EffectNote]
     ) -> None:
-        self._source, self._event_pk, self._add = source, event_pk, add
+        self._source, self._event_pk = source, event_pk
+        self._postings, self._effects = postings, effects
 
     def post(
         self, reference: str | int, amount: int, currency: str, action: str = "payment"
@@ -67,4 +67,6 @@ class Ledger:
                 f"not {amount!r} {currency!r}."
             )
         entry = Entry(*key, minor, code, self._event_pk, clock.now())
-        self._add(entry, EffectNote("ledger", key.action, key.reference, minor, code))
+        note = EffectNote("ledger", key.action, key.reference, minor, code)
+        self._postings.waiting.append((entry, note))
+        self._effects.append(note)

@@ -1,7 +1,9 @@
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
+from weakref import ref
 
 import pytest
 from sqlalchemy.exc import DBAPIError
@@ -364,6 +366,18 @@ def test_steps_that_start_with_their_new_events_keep_the_order_of_arrival(sandbo
     sandbox.drain()
 
     assert seen == [f"evt_{number}" for number in range(12)]
+
+
+def test_a_payload_is_freed_without_waiting_for_the_garbage_collector(sandbox, request):
+    handled = []
+    sandbox.handler("stripe", "*", name="note")(lambda event, ctx: handled.append(ref(event)))
+    sandbox.send("stripe", paid(1))
+    gc.disable()
+    request.addfinalizer(gc.enable)
+
+    sandbox.drain()
+
+    assert [event() for event in handled] == [None]
 
 
 def test_text_of_a_class_of_its_own_is_stored_like_any_other(sandbox):
