@@ -8,6 +8,7 @@ from sqlalchemy.orm import defer
 
 from hookkeeper.store import diffs, sql
 from hookkeeper.store.database import db
+from hookkeeper.store.records import OF_ONE_KIND
 from hookkeeper.store.tables.desk import AuditEntry, BulkRun
 from hookkeeper.store.tables.effects import LedgerEntry, LedgerTotal
 from hookkeeper.store.tables.reconciliation import Diff
@@ -125,8 +126,8 @@ def count_ties(limit: int) -> int:
 
 def _newest_records(type: str, source: str, before: int | None, limit: int) -> list[int]:
     """The index is in order for each type and source, so merge those that are meant."""
-    query = f"""SELECT id FROM records WHERE type = :type AND source = :source AND id < :before
-        ORDER BY id DESC LIMIT {limit:d}"""
+    query = f"""SELECT id FROM records WHERE {OF_ONE_KIND} AND id < :before
+        ORDER BY type DESC, id DESC LIMIT {limit:d}"""
     found = [
         id
         for kind in ([type] if type else record_types())

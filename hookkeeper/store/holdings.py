@@ -9,9 +9,9 @@ from hookkeeper.store import event_lists, slices, sql
 from hookkeeper.store.counters import Group
 from hookkeeper.store.database import db
 from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.records import OF_ONE_KIND
 from hookkeeper.store.states import HELD
 from hookkeeper.store.tables.events import Event
-from hookkeeper.store.tables.records import Record
 from hookkeeper.store.terms import SEGMENT_EVENTS, hashed
 
 _WALK = 5000
@@ -99,10 +99,10 @@ def records(source: str, type: str, since: float) -> Iterator[list[Listed]]:
     """Yield batches of the records that have data, are not deleted and were heard of since."""
     after = 0
     while rows := sql.run(
-        """SELECT id, object_id, account FROM records
-        WHERE id > :after AND source = :source AND type = :type AND NOT deleted
+        f"""SELECT id, object_id, account FROM records
+        WHERE {OF_ONE_KIND} AND id > :after AND NOT deleted
             AND data IS NOT NULL AND coalesce(at, updated_at) >= :since
-        ORDER BY id LIMIT :limit""",
+        ORDER BY type, id LIMIT :limit""",
         after=after,
         source=source,
         type=type,
@@ -114,9 +114,9 @@ def records(source: str, type: str, since: float) -> Iterator[list[Listed]]:
 
 
 def newest_records(source: str, type: str, limit: int) -> list[Listed]:
-    query = select(Record.id, Record.object_id, Record.account)
-    query = query.filter_by(source=source, type=type, deleted=False).order_by(Record.id.desc())
-    return [Listed(*row) for row in db.session.execute(query.limit(limit))]
+    query = f"""SELECT id, object_id, account FROM records WHERE {OF_ONE_KIND} AND NOT deleted
+        ORDER BY type DESC, id DESC LIMIT :limit"""
+    return [Listed(*row) for row in sql.run(query, source=source, type=type, limit=limit)]
 
 
 def events_about(source: str, object_ids: Sequence[str], since: float) -> list[EventRow]:

@@ -44,6 +44,8 @@ _COLUMNS = ", ".join(f"records.{name}" for name in RecordState._fields)
 # the index for lists, and then reads all the records of a type for each one that it looks for.
 SAME_RECORD = """records.object_id = given.object_id
     AND (records.source, records.type) IS NOT DISTINCT FROM (given.source, given.type)"""
+# Order by type and id with this. With `=`, PostgreSQL may walk the whole table by id instead.
+OF_ONE_KIND = "type IN (:type, :type) AND source = :source"
 
 
 def read(keys: Iterable[RecordKey], *, lock: bool = False) -> dict[RecordKey, RecordState]:

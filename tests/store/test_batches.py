@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sqlalchemy import event, func, select
 from sqlalchemy.exc import IntegrityError
 
-from hookkeeper.store import sql
+from hookkeeper.store import browsing, holdings, sql
 from hookkeeper.store.database import db, live_connection, transaction
 from hookkeeper.store.tables.events import InboxEntry
 from hookkeeper.testing import Sandbox
@@ -131,3 +131,24 @@ def test_plans_made_on_empty_tables_read_no_more_as_the_tables_grow(postgres, cl
 
     assert read["records"] > 0
     assert {table: rows for table, rows in read.items() if rows > 20 * events} == {}
+
+
+def test_a_quiet_sources_records_are_found_without_reading_a_busy_ones(postgres, closing):
+    closing(closing(Sandbox(database_url=postgres.create_database())).app.app_context())
+    sql.run(
+        """INSERT INTO records (source, type, object_id, created, deleted, updated_at, data)
+        SELECT 'busy', 'charge', n, false, false, 1, '{}' FROM generate_series(1, 20000) n"""
+    )
+    sql.run("ANALYZE records")
+
+    def rows_read_for(source):
+        query = "SELECT idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'records'"
+        with transaction():
+            [(before,)] = sql.run(query)
+            browsing.records(50, None, source=source)
+            holdings.newest_records(source, "charge", 50)
+            next(holdings.records(source, "charge", 0), None)
+            return sql.run(query)[0][0] - before
+
+    assert all(rows_read_for("busy") for _ in range(8))  # Enough for the plans to be kept.
+    assert rows_read_for("quiet") < 100
