@@ -20,6 +20,7 @@ from hookkeeper.processing.registry import Registry
 from hookkeeper.store import backlog, causes, doorbell, events, lanes, steps, terms
 from hookkeeper.store.database import if_free, transaction
 from hookkeeper.store.events import Changing, Locked, Move
+from hookkeeper.store.records import read_ahead
 from hookkeeper.store.states import (
     DEAD,
     DISCARDED,
@@ -90,6 +91,7 @@ class Intake:
         batch = [prepare(e, registry, self._fetcher) for e in events.load(event_pks).values()]
         term_rows = [row for item in batch for row in terms.rows_for(item.stored.id, item.terms)]
         term_rows.sort(key=itemgetter(1))  # Inserting by term takes half as long.
+        read_ahead(item.state for item in batch if item.state)
         with transaction(), Changing() as changing:
             terms.index(term_rows, again=not all(event_pks.values()))
             backlog.wait_for_those_before(min(event_pks))

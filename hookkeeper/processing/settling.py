@@ -12,7 +12,7 @@ from hookkeeper.processing.causes import cause_of
 from hookkeeper.processing.ledger import Postings
 from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.settings import Settings
-from hookkeeper.store import causes, counters, steps
+from hookkeeper.store import causes, counters, ledger, steps
 from hookkeeper.store.causes import Cause
 from hookkeeper.store.database import current_transaction, transaction
 from hookkeeper.store.events import Changing, Locked
@@ -28,6 +28,8 @@ def settle(
     outcomes: Sequence[Outcome], settings: Settings, postings: Postings | None = None
 ) -> None:
     """Commit outcomes. Those whose claim has lapsed change nothing, but their postings stand."""
+    if postings:
+        ledger.read_ahead(entry for entry, _note in postings.waiting)
     with transaction(pipelined=True), Changing() as changing:
         finish(outcomes, changing, settings, postings)
 

@@ -50,6 +50,7 @@ class Gate:
         return reply, arrivals
 
     def commit(self, arrivals: Sequence[Arrival]) -> None:
+        inbox.read_ahead(arrivals)
         with transaction(pipelined=True):
             stored = list(zip(arrivals, inbox.store(arrivals), strict=True))
         logs.lines(

@@ -53,6 +53,15 @@ class _Repeat(NamedTuple):
     at: float
 
 
+class _Key(NamedTuple):
+    source: str
+    event_id: str
+
+
+def read_ahead(arrivals: Sequence[Arrival]) -> None:
+    sql.read_ahead("events", _Key, (arrival.event[:2] for arrival in arrivals))
+
+
 def store(arrivals: Sequence[Arrival]) -> list[int | None]:
     """Return each arrival's new id, or None for a duplicate."""
     _hold_replays([arrival for arrival in arrivals if arrival.seal])

@@ -1,13 +1,14 @@
 """Ledger entries, unique on source, action and reference."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select
 
 from hookkeeper.store import counters, sql
 from hookkeeper.store.database import db
+from hookkeeper.store.effects import EffectKey
 from hookkeeper.store.tables.effects import LedgerEntry
 
 _BILLION = 10**9
@@ -37,6 +38,10 @@ class _Addition(NamedTuple):
     entries: int
     billions: int
     units: int
+
+
+def read_ahead(entries: Iterable[Entry]) -> None:
+    sql.read_ahead("ledger_entries", EffectKey, (entry[:3] for entry in entries))
 
 
 def post(entries: Sequence[Entry]) -> list[Entry | None]:

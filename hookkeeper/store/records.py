@@ -48,6 +48,10 @@ SAME_RECORD = """records.object_id = given.object_id
 OF_ONE_KIND = "type IN (:type, :type) AND source = :source"
 
 
+def read_ahead(states: Iterable[RecordState]) -> None:
+    sql.read_ahead("records", RecordKey, (state[:3] for state in states))
+
+
 def read(keys: Iterable[RecordKey], *, lock: bool = False) -> dict[RecordKey, RecordState]:
     rows = sql.over(
         sorted(set(keys)),

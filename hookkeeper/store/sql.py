@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import text
 
 from hookkeeper.store import driver
-from hookkeeper.store.database import db, live_connection, on_sqlite
+from hookkeeper.store.database import db, in_transaction, live_connection, on_sqlite
 
 Rows = Sequence[tuple[Any, ...]]
 Shape = type[NamedTuple]
@@ -60,6 +60,16 @@ def over(rows: Rows, sql: str, shape: Shape | None = None) -> list[Any]:
             given, parameters = bind(shape or _shape_of(rows), rows[start : start + most])
             found += execute(connection, f"{given} {sql}", parameters) or ()
     return found
+
+
+def read_ahead(table: str, shape: Shape, keys: Iterable[tuple[Any, ...]]) -> None:
+    """Look up keys that are about to be inserted, before taking SQLite's write lock.
+
+    In a large index each has a page of its own, and nobody should wait while the disk finds it.
+    """
+    if on_sqlite() and not in_transaction():
+        columns = ", ".join(shape._fields)
+        over(list(keys), f"SELECT count(*) FROM given JOIN {table} USING ({columns})", shape)
 
 
 def among_given() -> str:
