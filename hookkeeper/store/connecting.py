@@ -27,8 +27,8 @@ _SQLITE_SETUP = """
     PRAGMA secure_delete = ON;
     PRAGMA cache_size = -6000;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 15000;
-    PRAGMA journal_size_limit = 67108864;
+    PRAGMA wal_autocheckpoint = 30000;
+    PRAGMA journal_size_limit = 134217728;
 """
 # Our tables grow faster than their statistics, so plans made while one is small must not scan it.
 _POSTGRES_SETUP = f"""
