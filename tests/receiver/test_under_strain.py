@@ -4,12 +4,14 @@ from itertools import pairwise
 
 import pytest
 import redis
+from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 
 from hookkeeper import clock
 from hookkeeper.demo.servers import Redis
 from hookkeeper.operations.retention import Pruner
-from hookkeeper.store import sql
+from hookkeeper.store import driver
+from hookkeeper.store.database import db
 from tests.ops.support import DAY, LEDGER
 from tests.providers.support import changed
 from tests.receiver.support import deliver, new_id, rejection, signed
@@ -115,13 +117,15 @@ def test_a_burst_puts_no_payload_and_no_job_per_event_in_redis(install, closing)
 @pytest.mark.parametrize("path", ["/", "/events", "/dead-letters", "/api/v1/stats"])
 def test_counts_that_time_out_are_unavailable_and_never_zero(sandbox, monkeypatch, path):
     viewer = (access.api if path.startswith("/api/") else access.signed_in)(sandbox, "viewer")
-    run = sql.run
+    execute = driver.execute
 
-    def time_out(statement, **parameters):
+    def time_out(statement):
         if "event_counts" in statement:
             raise OperationalError(statement, None, TimeoutError())
-        return run(statement, **parameters)
+        return statement
 
-    monkeypatch.setattr(sql, "run", time_out)
+    monkeypatch.setattr(driver, "execute", lambda on, sql, *rest: execute(on, time_out(sql), *rest))
+    with sandbox.app.app_context():
+        event.listen(db.engine, "before_cursor_execute", lambda _, __, sql, *rest: time_out(sql))
     reply = viewer.get(path)
     assert (reply.status_code, "not answering" in reply.text) == (503, True)
