@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-_BURST_SECONDS = 0.002
+_BURST_SECONDS = 0.001
 _LONGEST_REST = 1
 
 

@@ -79,7 +79,7 @@ def has_events(first: int, end: int, before: float) -> bool:
 def drop_payloads(aged: Sequence[Aged]) -> Iterator[int]:
     """Yield how many each transaction dropped. An event that was replayed meanwhile stays."""
     for batch in _small_batches(aged):
-        with transaction():
+        with transaction(pipelined=True):
             locked = events.lock(batch)
             finished = [pk for pk, event in locked.items() if event.state in FINISHED]
             forgetting.drop_payloads(finished)
@@ -90,7 +90,7 @@ def drop_terms(segment: int) -> Iterator[None]:
     for spent in forgetting.spent_terms(segment):
         yield
         for rows in batched(spent, _KEYS_AT_ONCE):
-            with transaction():
+            with transaction(pipelined=True):
                 forgetting.drop_terms(rows)
             yield
 
@@ -115,7 +115,7 @@ def idle_records(first: int, before: float) -> list[tuple[int, float, RecordKey]
 def blank_records(seen: Sequence[tuple[int, float]]) -> Iterator[int]:
     """Their status and time stay, so that older state still cannot replace newer."""
     for batch in batched([_Seen(*row) for row in seen], _ROWS_AT_ONCE):
-        with transaction():
+        with transaction(pipelined=True):
             blanked = sql.over(
                 batch,
                 """UPDATE records SET data = NULL, url = NULL FROM given
@@ -129,7 +129,7 @@ def blank_diffs(source: str, before: float) -> Iterator[None]:
     query = "SELECT id FROM diffs WHERE source = :source AND closed_at < :before AND sides <> :none"
     found = sql.run(query, source=source, before=before, none=NO_SIDES)
     for batch in batched(sql.ids(id for (id,) in found), _ROWS_AT_ONCE):
-        with transaction():
+        with transaction(pipelined=True):
             sql.over(batch, f"UPDATE diffs SET sides = '{NO_SIDES}' WHERE id {sql.among_given()}")
         yield
 
@@ -141,7 +141,7 @@ def drop_failure_groups(before: float) -> Iterator[None]:
         JOIN payloads ON event_pk = events.id WHERE cause = causes.id
     )"""
     for (id,) in sql.run(f"SELECT id FROM causes WHERE {spent}", before=before):
-        with transaction():
+        with transaction(pipelined=True):
             sql.run("DELETE FROM causes WHERE id = :id AND last_seen < :at", id=id, at=before)
         yield
 
@@ -151,7 +151,7 @@ def drop_leftovers(now: float) -> Iterator[None]:
         key = ", ".join(key_type._fields)
         rows = sql.run(f"SELECT {key} FROM {table} WHERE {expired}", cutoff=int(now - days * DAY))
         for batch in batched([key_type(*row) for row in rows], _KEYS_AT_ONCE):
-            with transaction():
+            with transaction(pipelined=True):
                 sql.over(batch, f"DELETE FROM {table} WHERE ({key}) IN (SELECT * FROM given)")
             yield
 
