@@ -21,7 +21,7 @@ from hookkeeper.store import audit, copying, lanes, processes, schema, soundness
 from hookkeeper.store.copying import Progress
 from hookkeeper.store.database import on_sqlite, transaction
 
-_REST_FACTOR = 2
+_REST_FACTOR = 3
 _CHUNK_BYTES = 256 * 1024
 
 

@@ -74,11 +74,13 @@ class Driver:
             for c in table.columns
         )
         query = f'SELECT {", ".join(columns)} FROM "{table.name}"'
-        cursor = self.connection.cursor()
-        # An unfinished stream keeps PostgreSQL's connection locked, even against a rollback.
-        found = cursor.execute(query) if self.sqlite else cursor.stream(query, binary=True, size=64)
-        with closing(found):
-            yield found
+        if self.sqlite:
+            cursor = self.connection.cursor()
+        else:  # The server then rests when we do, instead of filling its socket with megabytes.
+            cursor = self.connection.cursor("copying", binary=True)
+            cursor.itersize = _ROWS_PER_REPORT
+        with closing(cursor):
+            yield cursor.execute(query)
 
     def load(self, table: Table, rows: Iterable[Row]) -> None:
         names = ", ".join(f'"{column.name}"' for column in table.columns)
