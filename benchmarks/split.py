@@ -17,6 +17,8 @@ from benchmarks.stage import SETUPS
 from benchmarks.trial import Trial
 
 SECONDS = 6
+ASLEEP = ("_worker", ".repeat", ".watch", "Condition.wait", "_file_lock", "Intake._gather")
+"""Stopping a thread to sample it wakes it, so py-spy can take one that sleeps here for busy."""
 # A sample counts towards the first of its side's parts whose mark is in its stack.
 PARTS = {
     "web": {
@@ -60,6 +62,8 @@ def sampled_flood(trial: Trial) -> Counter[tuple[str, str]]:
     samples: Counter[tuple[str, str]] = Counter()
     for line in output.read_text().splitlines():
         stack, _, count = line.rpartition(" ")
+        if stack.rpartition(";")[2].partition(" ")[0].endswith(ASLEEP):
+            continue
         side = "web" if "hookkeeper/receiver/" in stack else "workers"
         part = next(part for mark, part in PARTS[side].items() if mark in stack)
         samples[side, part] += int(count)
