@@ -19,6 +19,7 @@ def test_an_end_alone_checks_the_events_before_it_though_runs_have_passed_it(mak
 @pytest.mark.parametrize(
     ("since", "until", "why"),
     [(NOW, None, "newer than settle_seconds"), (None, NOW - 3 * DAY, "before the source's")],
+    ids=["too new", "too old"],  # With the time in them, parallel runners would disagree.
 )
 def test_a_range_with_nothing_to_check_does_not_read_as_clean(make_books, since, until, why):
     books = make_books(events=["*"], settle_seconds=DAY)
