@@ -1,7 +1,7 @@
 """Where a sender puts an event's id, type, time and object, described as paths.
 
-A path is `data.object.id` or `items.0.id` in the payload, or `header:x-event-id`.
-A `*` stands for the first field. Of alternatives joined by `|`, the first with a value is taken.
+A path is one that `dig` follows in the payload, or `header:x-event-id`.
+Of alternatives joined by `|`, the first with a value is taken.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +12,7 @@ from typing import Any
 
 from hookkeeper.providers.contract import Environment, Headers, Identity, Seal, Snapshot
 from hookkeeper.providers.money import from_decimal, from_minor_units
+from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time
 
 UNKNOWN_TYPE = "unknown"
@@ -143,16 +144,4 @@ def finder(path: str) -> Callable[[Any, Headers], Any]:
         return lambda payload, headers: headers.get(name)
     if path in ("", BODY_HASH):
         return lambda payload, headers: None
-    steps = [step for step in path.split(".") if step]
-
-    def find(value: Any, headers: Headers) -> Any:
-        for step in steps:
-            if type(value) is dict:
-                value = next(iter(value.values()), None) if step == "*" else value.get(step)
-            elif type(value) is list and step.isdecimal() and int(step) < len(value):
-                value = value[int(step)]
-            else:
-                return None
-        return value
-
-    return find
+    return lambda payload, headers: dig(payload, path)

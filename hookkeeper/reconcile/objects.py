@@ -11,7 +11,7 @@ from hookkeeper import clock
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Facts
 from hookkeeper.providers.apis.errors import ApiError
-from hookkeeper.providers.apis.values import ABSENT, dig
+from hookkeeper.providers.paths import ABSENT, dig
 from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
 from hookkeeper.reconcile.findings import facts_at_provider, facts_of, is_blank
 from hookkeeper.reconcile.sameness import changed

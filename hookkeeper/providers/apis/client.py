@@ -17,8 +17,8 @@ import httpx
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from hookkeeper.providers.apis.errors import ApiError, Unavailable
-from hookkeeper.providers.apis.values import dig
 from hookkeeper.providers.decoding import decode_json
+from hookkeeper.providers.paths import dig
 
 MAX_REPLY_BYTES = 64 * 2**20
 _CLOCK_TOLERANCE = 3

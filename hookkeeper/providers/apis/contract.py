@@ -10,9 +10,10 @@ from hookkeeper.providers.apis.client import Answer, Call, Client, describe, is_
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.apis.options import ApiOptions, Listing
 from hookkeeper.providers.apis.paging import walk
-from hookkeeper.providers.apis.values import as_text, dig
+from hookkeeper.providers.apis.values import as_text
 from hookkeeper.providers.contract import Headers, Provider, Snapshot
 from hookkeeper.providers.money import from_decimal
+from hookkeeper.providers.paths import dig
 
 DAY = 86_400
 Json = dict[str, Any]

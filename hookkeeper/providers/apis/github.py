@@ -23,7 +23,7 @@ from hookkeeper.providers.apis.contract import (
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, Unconfirmed
 from hookkeeper.providers.apis.options import Listing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk
-from hookkeeper.providers.apis.values import dig
+from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time
 
 

@@ -11,7 +11,8 @@ import msgspec
 from hookkeeper.providers.apis.client import Answer, Call, Client, describe
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.apis.options import Listing
-from hookkeeper.providers.apis.values import as_text, dig, placed
+from hookkeeper.providers.apis.values import as_text, placed
+from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time, write_time
 
 

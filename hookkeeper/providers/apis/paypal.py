@@ -20,9 +20,10 @@ from hookkeeper.providers.apis.contract import (
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, Unconfirmed
 from hookkeeper.providers.apis.options import Listing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk
-from hookkeeper.providers.apis.values import as_text, dig, picked
+from hookkeeper.providers.apis.values import as_text, picked
 from hookkeeper.providers.contract import Snapshot
 from hookkeeper.providers.money import from_decimal
+from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time
 
 _TOKEN_PATH = "/v1/oauth2/token"

@@ -13,11 +13,12 @@ from hookkeeper.providers.apis.contract import DAY, Api, Delivery, Facts, Feed, 
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.apis.options import ApiOptions, EventListing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk
-from hookkeeper.providers.apis.values import as_text, dig, picked
+from hookkeeper.providers.apis.values import as_text, picked
 from hookkeeper.providers.contract import Provider, Request, Snapshot
 from hookkeeper.providers.described import Described
 from hookkeeper.providers.layout import BODY_HASH
 from hookkeeper.providers.money import from_decimal, from_minor_units
+from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time
 
 

@@ -15,9 +15,10 @@ from hookkeeper.providers.apis.contract import DAY, Api, Facts, Page
 from hookkeeper.providers.apis.errors import ApiError, Unavailable, Unconfirmed
 from hookkeeper.providers.apis.options import Listing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk
-from hookkeeper.providers.apis.values import ABSENT, as_text, dig, picked
+from hookkeeper.providers.apis.values import as_text, picked
 from hookkeeper.providers.contract import Snapshot
 from hookkeeper.providers.money import from_decimal
+from hookkeeper.providers.paths import ABSENT, dig
 from hookkeeper.providers.times import read_time, write_time
 
 VERSION = "2026-10"

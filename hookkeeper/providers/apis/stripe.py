@@ -21,8 +21,9 @@ from hookkeeper.providers.apis.errors import ApiError, Unavailable, WrongKey
 from hookkeeper.providers.apis.options import Listing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk
 from hookkeeper.providers.apis.stripe_objects import MONEY_FIELDS, RESOURCES
-from hookkeeper.providers.apis.values import as_text, dig
+from hookkeeper.providers.apis.values import as_text
 from hookkeeper.providers.contract import Snapshot
+from hookkeeper.providers.paths import dig
 
 V2_VERSION = "2026-12-16.endive"
 """v2 refuses a request without a version; v1 falls back on the account's own."""

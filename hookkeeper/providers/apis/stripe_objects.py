@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from hookkeeper.providers.apis.contract import Facts
-from hookkeeper.providers.apis.values import ABSENT, as_text, dig
+from hookkeeper.providers.apis.values import as_text
 from hookkeeper.providers.money import from_minor_units
+from hookkeeper.providers.paths import ABSENT, dig
 from hookkeeper.providers.senders.stripe import Stripe
 from hookkeeper.providers.times import read_time
 

@@ -1,30 +1,8 @@
 """Reads values out of API replies."""
 
-import re
 from typing import Any
 
-ABSENT: Any = object()
-"""A field that is not there is unknown, which differs from null."""
-
-_STEP = re.compile(r"\[(\w+)=([^\]]*)\]|([^.\[\]]+)")
-
-
-def dig(value: Any, path: str | None, default: Any = None) -> Any:
-    """Follow a path such as `data.0.id` or `links[rel=next].href`. The empty path is the value."""
-    if path is None:
-        return default
-    if isinstance(value, dict) and path in value:
-        return value[path]
-    for key, wanted, name in _STEP.findall(path):
-        if key and isinstance(value, list):
-            value = next((item for item in value if dig(item, key) == wanted), ABSENT)
-        elif isinstance(value, dict):
-            value = value.get(name, ABSENT)
-        elif isinstance(value, list) and name.isdecimal() and int(name) < len(value):
-            value = value[int(name)]
-        else:
-            return default
-    return default if value is ABSENT else value
+from hookkeeper.providers.paths import ABSENT, dig
 
 
 def picked(data: Any, /, **paths: str) -> dict[str, Any]:
