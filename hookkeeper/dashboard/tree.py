@@ -3,7 +3,6 @@
 import codecs
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -21,11 +20,19 @@ _SHORT_TEXT = 100
 _MORE = "…"
 
 
-@dataclass(slots=True)
 class Number:
-    """One with a fraction or an exponent, which a float would change."""
+    """One with a fraction or an exponent, which a float would change.
 
-    text: str
+    As a dataclass, msgspec would write it as an object.
+    """
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Number) and self.text == other.text
 
     def __str__(self) -> str:
         return self.text

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ class Version(NamedTuple):
     changes: list[tuple[str, Any, Any]] | None = None
     """Each path, with its old and new value. None if there is nothing to compare with."""
     has_state: bool = False
+    is_cut: bool = False
+    """Whether only the start of the states was compared."""
 
 
 def of(record: Record, veil: Veil, limit: int, before: int | None) -> Slice[Version]:
@@ -58,8 +61,8 @@ def _versions(rows: Sequence[EventRow], record: Record, veil: Veil) -> list[Vers
     compared = [row.id for row in rows if row.state != HELD and not payloads.is_large(row)]
     for event in payloads.read(compared):
         if event.snapshot and event.snapshot.data:
-            states[event.id] = state_of(event.source, event.snapshot)._replace(data=b"{}")
-            fields[event.id] = _fields(event.snapshot.data, veil)
+            states[event.id] = state_of(event.source, replace(event.snapshot, data={}))
+            fields[event.id] = _Fields(event.snapshot.data, veil)
     order = superseded.order_of(record.source) if states else None
     newer = {
         pk: sum(order.is_stale(state, other) for other in states.values() if order)
@@ -70,24 +73,23 @@ def _versions(rows: Sequence[EventRow], record: Record, veil: Veil) -> list[Vers
     earlier = None
     for row in sorted(rows, key=lambda r: (r.created_at or 0, -newer.get(r.id, 0), r.id)):
         now = fields.get(row.id)
-        versions.append(
-            Version(row, _changes(earlier, now) if earlier and now else None, bool(now))
-        )
+        if earlier and now:
+            versions.append(Version(row, now.since(earlier), True, now.is_cut or earlier.is_cut))
+        else:
+            versions.append(Version(row, None, bool(now)))
         earlier = now or earlier
     return versions
 
 
-_Fields = dict[str, tuple[Any, Any]]
-"""By path, each value as it is and as it is shown."""
+class _Fields:
+    def __init__(self, data: dict[str, Any], veil: Veil) -> None:
+        data, self.is_cut = tree.shortened(data)
+        pairs = zip(tree.leaves(data), tree.leaves(veil.data(data)), strict=True)
+        self._by_path = {path: (value, shown) for (_, value), (path, shown) in pairs}
 
-
-def _fields(data: dict[str, Any], veil: Veil) -> _Fields:
-    data, _ = tree.shortened(data)
-    pairs = zip(tree.leaves(data), tree.leaves(veil.data(data)), strict=True)
-    return {path: (value, shown) for (_, value), (path, shown) in pairs}
-
-
-def _changes(old: _Fields, new: _Fields) -> list[tuple[str, Any, Any]]:
-    pairs = ((path, old.get(path, (None, None)), new.get(path, (None, None))) for path in new | old)
-    changed = [(path, was[1], now[1]) for path, was, now in pairs if was[0] != now[0]]
-    return sorted(changed, key=lambda change: (change[0] != "status", change[0].count(".")))
+    def since(self, earlier: "_Fields") -> list[tuple[str, Any, Any]]:
+        """Compare the values as they are, and return them as they are shown."""
+        old, new, absent = earlier._by_path, self._by_path, (None, None)
+        pairs = ((path, old.get(path, absent), new.get(path, absent)) for path in new | old)
+        changed = [(path, was[1], now[1]) for path, was, now in pairs if was[0] != now[0]]
+        return sorted(changed, key=lambda change: (change[0] != "status", change[0].count(".")))

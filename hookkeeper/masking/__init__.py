@@ -60,7 +60,9 @@ class Masker:
             for position, (key, item) in enumerate(value.items()):
                 is_email = ("@" in key or "%40" in key) and EMAIL.search(key)
                 shown = f"{EMAIL.sub(MASK, key)} ({position + 1})" if is_email else key
-                copy[shown] = self._masked(item, field.within(value, key))
+                inner = field.within(value, key)
+                is_plain = type(item) is int and not inner.is_hidden  # The commonest, so no call.
+                copy[shown] = item if is_plain else self._masked(item, inner)
             return copy
         if isinstance(value, list):
             return [self._masked(item, field) for item in value]

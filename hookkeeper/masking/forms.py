@@ -8,11 +8,12 @@ MASK = "•••"
 PROVIDERS_ID = re.compile(r"[a-z]{2,8}_\w+")
 EMAIL = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,128}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 _SECRET_OR_NUMBER = re.compile(
-    r"""\b[a-z]{2,8}_\w{1,99}_secret_\w+ | \b(?:[sr]k_(?:live|test)|whsec|gh[pousr])_[\w+/=]+
+    r"""(?<!\w)(?:  # None starts within a word, and saying so once is three times as quick.
+        \b[a-z]{2,8}_\w{1,99}_secret_\w+ | \b(?:[sr]k_(?:live|test)|whsec|gh[pousr])_[\w+/=]+
       | \bxox[a-z]-[\w-]+ | (?<=Bearer\ )[\w.~+/=-]{8,} | (?<=://)[^\s/@:]{0,99}:[^\s/@]{1,199}(?=@)
       | \b[A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4}){3,7}(?:\ ?[A-Z0-9]{1,3})?\b
       | (?<![\w:])\+\d(?:[ ().-]{0,2}\d){7,14}\b | (?<![\w.-])\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b
-      | (?<=\[parameters:\ ).+(?=\]) | (?<=Failing\ row\ contains\ ).+""",
+      | (?<=\[parameters:\ ).+(?=\]) | (?<=Failing\ row\ contains\ ).+)""",
     re.VERBOSE,
 )
 _CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){11,12}(?![\w-])")
@@ -25,10 +26,16 @@ _LABELLED_VALUE = re.compile(
 
 
 def mask_by_form(text: str) -> str:
-    text = _SECRET_OR_NUMBER.sub(MASK, _masked_labels(text))
+    if ":" in text or "=" in text:
+        text = _masked_labels(text)
+    text = _SECRET_OR_NUMBER.sub(MASK, text)
     if "@" in text or "%40" in text:
         text = EMAIL.sub(_masked_email, text)
-    return _CARD.sub(lambda match: MASK if _passes_luhn(match[0]) else match[0], text)
+    return _CARD.sub(_masked_card, text)
+
+
+def _masked_card(match: re.Match[str]) -> str:
+    return MASK if _passes_luhn(match[0]) else match[0]
 
 
 def _masked_email(match: re.Match[str]) -> str:

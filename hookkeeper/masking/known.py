@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from urllib.parse import quote, quote_plus, unquote
 
 from hookkeeper.masking.forms import MASK
@@ -15,35 +15,47 @@ class KnownValues:
     """They are filed under their words, so a text costs the same however many there are."""
 
     def __init__(self) -> None:
-        self._by_words: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
-        self._lengths: defaultdict[str, set[int]] = defaultdict(set)
-        """By a first word, how many words the values have that start with it."""
+        self._values: set[str] = set()
+        self._by_words: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._first_words: set[str] = set()
+        self._lengths: set[int] = set()
 
     def add(self, values: Iterable[str]) -> None:
-        for value in values:
+        new = set(values) - self._values
+        self._values |= new
+        for value in new:
             # Escaping plain text leaves its words as they are.
             for spelling in (
                 (value,) if value.isascii() and value.isprintable() else _escaped(value)
             ):
                 if words := tuple(_words(spelling.lower())):
-                    self._by_words[words].add(value)
-                    self._lengths[words[0]].add(len(words))
+                    self._by_words[words].append(value)
+                    self._first_words.add(words[0])
+                    self._lengths.add(len(words))
 
     def mask(self, text: str) -> str:
-        if not self._by_words:
+        if not self._values:
             return text
-        lower = text.lower()
-        likely = {value for form in {lower, unquote(lower).lower()} for value in self._likely(form)}
+        likely = self._likely(lower := text.lower())
+        if "%" in text:
+            likely |= self._likely(unquote(lower).lower())
         found = {each for value in likely for each in _spellings(value) if each.lower() in lower}
-        if present := "|".join(map(_as_pattern, sorted(found, key=len, reverse=True))):
-            return re.sub(rf"(?<![A-Za-z\d])(?:{present})(?![A-Za-z\d])", MASK, text)
-        return text
+        if not found:
+            return text
+        present = "|".join(map(_as_pattern, sorted(found, key=len, reverse=True)))
+        return re.sub(rf"(?<![A-Za-z\d])(?:{present})(?![A-Za-z\d])", MASK, text)
 
-    def _likely(self, text: str) -> Iterator[str]:
+    def _likely(self, text: str) -> set[str]:
         words = tuple(_words(text))
-        for start, word in enumerate(words):
-            for length in self._lengths.get(word, ()):
-                yield from self._by_words.get(words[start : start + length], ())
+        if self._first_words.isdisjoint(words):
+            return set()
+        return {
+            value
+            for start, word in enumerate(words)
+            if word in self._first_words
+            for length in self._lengths
+            for value in self._by_words.get(words[start : start + length], ())
+        }
 
 
 def _spellings(value: str) -> set[str]:

@@ -95,3 +95,17 @@ def test_payloads_are_loaded_a_few_megabytes_at_a_time(small_shop, monkeypatch):
 
     with small_shop.app.app_context():
         assert [len(batch) for batch in payloads.batches(pks)] == [2, 2, 1]
+
+
+def test_a_change_past_what_is_compared_does_not_read_as_no_change(small_shop):
+    for n in (1, 2):
+        lines = [0.5] * 2000 + [n]
+        small_shop.send(f"evt_{n}", created=n, of={"id": "in_1"}, lines=lines)
+    small_shop.sandbox.drain()
+
+    page = access.signed_in(small_shop.sandbox).get("/records/stripe/invoice/in_1").text
+    reply = access.api(small_shop.sandbox).get("/api/v1/record-versions/stripe/invoice/in_1")
+
+    assert ("It changed nothing" in page, "may have changed something" in page) == (False, True)
+    newest = reply.json()["items"][0]
+    assert (newest["changes"], newest["changes_are_cut"]) == ([], True)

@@ -64,6 +64,9 @@ class Change(Reply):
 class Version(Reply):
     event: Event
     changes: list[Change] | None = Field(description="Null if there is nothing to compare with.")
+    changes_are_cut: bool = Field(
+        description="Whether only the start of a large state was compared."
+    )
 
     @staticmethod
     def of(version: versions.Version) -> "Version":
@@ -71,7 +74,8 @@ class Version(Reply):
             Change(path=p, before=as_json(b), after=as_json(a)) for p, b, a in version.changes or ()
         ]
         event = Event.all_of([version.event])[0]
-        return Version(event=event, changes=None if version.changes is None else changes)
+        known = None if version.changes is None else changes
+        return Version(event=event, changes=known, changes_are_cut=version.is_cut)
 
 
 @blueprint.get("/records")

@@ -24,9 +24,9 @@ class Reveal(Input):
         return self.reveal
 
 
-def as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [as_json(item) for item in value]
-    return msgspec.Raw(value.text) if isinstance(value, Number) else value
+def as_json(value: Any) -> msgspec.Raw:
+    return msgspec.Raw(msgspec.json.encode(value, enc_hook=_as_sent))
+
+
+def _as_sent(number: Number) -> msgspec.Raw:
+    return msgspec.Raw(number.text)
