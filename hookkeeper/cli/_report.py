@@ -27,12 +27,12 @@ def present(source: Source, report: Report, as_json: bool) -> int:
         _print_text(report, today)
     if report.run.status != runs.COMPLETE:
         return 3
-    return 1 if today.has_open_diffs or today.backlog.total else 0
+    return 1 if today.open_diffs or today.unfinished else 0
 
 
 def _print_json(report: Report, today: Day) -> None:
     """The differences are written one by one, since there may be a million."""
-    head = msgspec.json.encode(report.as_json() | {"unfinished_events": today.backlog.counts})
+    head = msgspec.json.encode(report.as_json() | {"unfinished_events": today.unfinished})
     out = sys.stdout.buffer
     out.write(head[:-1] + b',"diffs":[')
     for number, diff in enumerate(report.each_diff()):
@@ -63,8 +63,8 @@ def _print_text(report: Report, today: Day) -> None:
         lines.append(f"In question: {days.sums(report.in_question)}.")
     if earlier := diffs.count(diffs.open_of(run.source)) - report.open_count:
         lines.append(f"Open from earlier runs: {earlier:,}.")
-    if backlog := ", ".join(f"{n:,} {state}" for state, n in today.backlog.counts.items()):
-        amounts = f" ({days.sums(today.backlog.amounts)})" if today.backlog.amounts else ""
+    if backlog := ", ".join(f"{n:,} {state}" for state, n in today.unfinished.items()):
+        amounts = f" ({days.sums(today.unfinished_amounts)})" if today.unfinished_amounts else ""
         lines.append(f"Events not dealt with: {backlog}{amounts}.")
     for line in lines:  # Ids come from payloads, and must not drive the terminal.
         click.echo(printable(line))

@@ -9,7 +9,7 @@ from hookkeeper.alerts import work
 from hookkeeper.dashboard.wording import plural
 from hookkeeper.operations import triage
 from hookkeeper.settings import Settings
-from hookkeeper.store import alerts, browsing, groups
+from hookkeeper.store import alerts, browsing, diffs, groups
 from hookkeeper.store.groups import Choice
 from hookkeeper.store.states import DEAD, HELD, RETRYING
 
@@ -68,12 +68,14 @@ def _failures() -> Iterator[Concern]:
 
 
 def _of_sources(settings: Settings) -> Iterator[Concern]:
-    held, differences = groups.counts(Choice(state=[HELD]), "source"), browsing.open_diffs()
+    held = groups.counts(Choice(state=[HELD]), "source")
+    differences = {name: n for name, (n, _) in diffs.open_by_source(list(settings.sources)).items()}
     for name, source in settings.sources.items():
         if count := differences.get(name):
             title = f"{plural(count, 'open difference')} from {name}"
             detail = "Reconciliation found that the provider's data and ours disagree."
-            yield Concern("Differs", "warn", title, detail, "/reconciliation", source.owner)
+            url = url_for("reconciliation.review", source=name)
+            yield Concern("Differs", "warn", title, detail, url, source.owner)
         if held[name]:
             title = f"{plural(held[name], 'held event')} from {name}"
             detail = "Nothing acts on a held event until an admin releases it."

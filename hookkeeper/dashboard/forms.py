@@ -10,6 +10,8 @@ from hookkeeper.operations.events import Action
 from hookkeeper.text import clean
 
 PAGE_SIZE = 50
+SOURCES_IN_FULL = 8
+"""More sources than this are listed in a table."""
 
 
 def whole_number(text: str | None) -> int | None:

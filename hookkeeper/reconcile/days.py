@@ -1,9 +1,9 @@
 """Each day's verdict for a source. It follows from the present state, and is never stored."""
 
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
 
 from hookkeeper import clock
 from hookkeeper.money import format_money
@@ -17,6 +17,7 @@ from hookkeeper.store.waiting import Backlog, Waiting
 CLEAN, REPAIRED, OPEN, PARTIAL, NOT_RUN = "clean", "repaired", "open", "partial", "not run"
 WORST_FIRST = (PARTIAL, OPEN, NOT_RUN, REPAIRED, CLEAN)
 EARLIEST = date(2000, 1, 1)
+_MOST_NAMED = 4
 
 
 @dataclass
@@ -24,17 +25,24 @@ class Day:
     source: str
     date: date
     runs: list[Run]
-    waiting: Waiting
-    has_backlog: bool
-    has_open_diffs: bool
+    running: set[int]
+    """The ids of runs that are going now."""
+    open_diffs: int
     sign_off: SignOff | None
+    backlog: Backlog
+    """That day's events; for today, those of earlier days too."""
 
-    @cached_property
-    def backlog(self) -> Backlog:
-        """That day's events; for today, those of earlier days too."""
-        if self.date == today():
-            return self.waiting.between()
-        return self.waiting.between(midnight(self.date), midnight(self.date + timedelta(days=1)))
+    @property
+    def unfinished(self) -> Counter[str]:
+        return self.backlog.counts[self.source]
+
+    @property
+    def unfinished_amounts(self) -> Counter[str]:
+        return self.backlog.amounts[self.source]
+
+    @property
+    def is_running(self) -> bool:
+        return self.run is not None and self.run.id in self.running
 
     @property
     def run(self) -> Run | None:
@@ -50,7 +58,7 @@ class Day:
     def state(self) -> str:
         if self.run and self.run.status != COMPLETE:
             return PARTIAL
-        if self.has_backlog or self.has_open_diffs:
+        if self.open_diffs or self.source in self.backlog.sources:
             return OPEN
         if self.run is None:
             return NOT_RUN
@@ -79,27 +87,48 @@ def today() -> date:
 
 
 def of(source: Source, day: date) -> Day:
-    return between(source, day, day)[0]
+    return on([source], day)[0]
 
 
-def between(source: Source, first: date, last: date) -> list[Day]:
-    resolving.close_finished_events(source.name)
-    now, present, span = clock.now(), today(), (first.isoformat(), last.isoformat())
-    dates = [first + timedelta(days=n) for n in range((last - first).days + 1)]
-    edges = [midnight(day) for day in (*dates, last + timedelta(days=1))]
-    waiting = Waiting(source.name, now - max(source.reconcile.settle_seconds, 60))
-    backed_up = waiting.starts_with_any(edges)
-    every_run, sign_offs = runs.between(source.name, *span), runs.sign_offs(source.name, *span)
-    first_open = diffs.first_seen(diffs.open_of(source.name))
-    days = []
-    for day, start in zip(dates, edges, strict=False):
-        its_runs = [run for run in every_run if run.day == day.isoformat()]
-        reached = day == present or (its_runs and its_runs[-1].id >= (first_open or 0))
-        is_open = bool(first_open and reached)
-        has_backlog = waiting.has_any() if day == present else start in backed_up
-        signed = sign_offs.get(str(day))
-        days.append(Day(source.name, day, its_runs, waiting, has_backlog, is_open, signed))
-    return days
+def on(sources: Sequence[Source], day: date) -> list[Day]:
+    return [calendar[0] for calendar in between(sources, day, day)]
+
+
+def between(sources: Sequence[Source], first: date, last: date) -> list[list[Day]]:
+    """Return each source's days. Many sources take as many statements as one."""
+    names, span = [source.name for source in sources], (str(first), str(last))
+    resolving.close_finished_events(names[0] if len(names) == 1 else None)
+    now, present = clock.now(), today()
+    waiting = Waiting({s.name: now - max(s.reconcile.settle_seconds, 60) for s in sources})
+    backlogs = {
+        day: waiting.between() if day == present else waiting.between(*_edges(day))
+        for day in (first + timedelta(days=n) for n in range((last - first).days + 1))
+    }
+    every_run, runs_of = runs.between(names, *span), defaultdict(list)
+    for run in every_run:
+        runs_of[run.source, run.day].append(run)
+    running, sign_offs = requests.running(every_run), runs.sign_offs(names, *span)
+    still_open = diffs.open_by_source(names)
+
+    def day_of(name: str, day: date) -> Day:
+        its_runs, signed = runs_of[name, str(day)], sign_offs.get((name, str(day)))
+        count, first_run_id = still_open.get(name, (0, 0))
+        reached = day == present or (its_runs and its_runs[-1].id >= first_run_id)
+        return Day(name, day, its_runs, running, count if reached else 0, signed, backlogs[day])
+
+    return [[day_of(name, day) for day in backlogs] for name in names]
+
+
+def today_among(calendars: list[list[Day]]) -> list[Day]:
+    """Return today for each calendar's source, though the calendars may end earlier."""
+    lasts, present = [calendar[-1] for calendar in calendars], today()
+    if all(day.date == present for day in lasts):
+        return lasts
+    return on([current_settings().sources[day.source] for day in lasts], present)
+
+
+def _edges(day: date) -> tuple[float, float]:
+    return midnight(day), midnight(day + timedelta(days=1))
 
 
 def midnight(day: date) -> float:
@@ -114,17 +143,17 @@ def verdict(days: list[Day]) -> tuple[str, str]:
     clauses = [
         f"{names} {what}"
         for what, names in {
-            "is being checked now": _names(d for d in days if d.run and requests.is_running(d.run)),
+            "is being checked now": _names(day for day in days if day.is_running),
             "was not checked in full": _names(
-                d for d in days if d.state == PARTIAL and d.run and not requests.is_running(d.run)
+                day for day in days if day.state == PARTIAL and not day.is_running
             ),
             "has not been checked today": _names(day for day in days if day.run is None),
         }.items()
         if names
     ]
-    if count := sum(diffs.count(diffs.open_of(day.source)) for day in days if day.has_open_diffs):
+    if count := sum(day.open_diffs for day in days):
         clauses.append(counted(count, "difference is open", "differences are open"))
-    if count := sum(day.backlog.total for day in days if day.has_backlog):
+    if count := sum(day.unfinished.total() for day in days):
         clauses.append(counted(count, "event is", "events are") + " dead, held or overdue")
     if clauses:
         return state, f"Today is not settled: {_joined(clauses)}."
@@ -144,6 +173,8 @@ def sums(amounts: dict[str, int]) -> str:
 
 def _names(days: Iterable[Day]) -> str:
     names = [day.source for day in days]
+    if len(names) > _MOST_NAMED:
+        return f"each of {len(names):,} sources"
     return f"each of {_joined(names)}" if len(names) > 1 else "".join(names)
 
 

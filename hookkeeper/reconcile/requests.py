@@ -1,6 +1,7 @@
 """Starts, resumes and cancels runs. A source has one at a time."""
 
 import math
+from collections.abc import Iterable
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
@@ -28,12 +29,17 @@ def day_of(moment: float) -> str:
 
 def is_running(run: Run) -> bool:
     """True from when it is asked for until it ends or stops, and for a lease after a kill."""
-    task = runs.task_of(run) if run.finished_at is None else None
-    if task is None or task.due_at is None:
-        return False
-    if task.state == tasks.RUNNING:
-        return task.due_at > clock.now()
-    return task.due_at <= clock.now()
+    return bool(running([run]))
+
+
+def running(among: Iterable[Run]) -> set[int]:
+    unfinished = {run.task_id: run for run in among if run.finished_at is None}
+    return {
+        unfinished[task.id].id
+        for task in runs.tasks_of(unfinished.values())
+        # A running task is due when its lease ends, and a waiting one when it may start.
+        if task.due_at is not None and (task.state == tasks.RUNNING) == (task.due_at > clock.now())
+    }
 
 
 def start(

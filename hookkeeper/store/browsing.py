@@ -6,12 +6,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, func, or_, select
 from sqlalchemy.orm import defer
 
-from hookkeeper.store import diffs, sql
+from hookkeeper.store import sql
 from hookkeeper.store.database import db
 from hookkeeper.store.records import OF_ONE_KIND
 from hookkeeper.store.tables.desk import AuditEntry, BulkRun
 from hookkeeper.store.tables.effects import LedgerEntry, LedgerTotal
-from hookkeeper.store.tables.reconciliation import Diff
 from hookkeeper.store.tables.records import Record
 from hookkeeper.text import KEY_LENGTH
 
@@ -111,12 +110,6 @@ def record_types() -> list[str]:
 
 def audit_choices() -> dict[str, list[str]]:
     return {column: _distinct("audit_log", column) for column in ("actor", "action")}
-
-
-def open_diffs() -> dict[str, int]:
-    """Count by source."""
-    query = select(Diff.source, func.count()).where(diffs.IS_OPEN).group_by(Diff.source)
-    return dict(db.session.execute(query).all())
 
 
 def count_ties(limit: int) -> int:

@@ -142,9 +142,11 @@ def count(*where: ColumnElement[bool]) -> int:
     return db.session.scalar(select(func.count()).select_from(Diff).where(*where)) or 0
 
 
-def first_seen(*where: ColumnElement[bool]) -> int | None:
-    """Return the id of the run that found the oldest of them."""
-    return db.session.scalar(select(func.min(Diff.first_run_id)).where(*where))
+def open_by_source(sources: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """Return how many are open, and the id of the run that found the oldest of them."""
+    query = select(Diff.source, func.count(), func.min(Diff.first_run_id)).group_by(Diff.source)
+    rows = db.session.execute(query.where(IS_OPEN, Diff.source.in_(sources)))
+    return {source: (count, first_run_id) for source, count, first_run_id in rows}
 
 
 def amounts(*where: ColumnElement[bool]) -> dict[str, int]:

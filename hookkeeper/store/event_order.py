@@ -41,7 +41,8 @@ class _Slice(NamedTuple):
     before_id: int
 
 
-_IN_SLICE = """(e.state, e.source, e.type, e.cause) = (g.state, g.source, g.type, g.cause)
+_IN_GROUP = "(e.state, e.source, e.type, e.cause) = (g.state, g.source, g.type, g.cause)"
+_IN_SLICE = f"""{_IN_GROUP}
     AND e.received_at >= g.since AND (e.received_at, e.id) < (g.before_at, g.before_id)"""
 _POSITION = tuple_(Event.received_at, Event.id)
 
@@ -95,6 +96,20 @@ def failed(since: float, until: float, before: Position, limit: int) -> list[Pos
 def failed_between(event_pk: int, since: float, until: float) -> bool:
     query = "SELECT 1 FROM failures WHERE event_pk = :pk AND at >= :since AND at < :until LIMIT 1"
     return bool(sql.run(query, pk=event_pk, since=since, until=until))
+
+
+def last_deliveries() -> dict[str, float]:
+    """Return, by source, when its newest event came that was not backfilled."""
+    # The limit keeps it from reading through a group that was imported whole.
+    rows = sql.run(
+        f"""SELECT source, max((
+            SELECT received_at FROM (
+                SELECT received_at, backfilled FROM events e WHERE {_IN_GROUP}
+                ORDER BY received_at DESC LIMIT 100
+            ) newest WHERE NOT backfilled LIMIT 1
+        )) FROM event_counts g WHERE count > 0 GROUP BY source"""
+    )
+    return {source: at for source, at in rows if at is not None}
 
 
 def _nearest(limit: int, where: Sequence[Any], order: Sequence[Any]) -> Subquery:

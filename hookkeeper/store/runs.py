@@ -42,6 +42,11 @@ def task_of(run: Run) -> Task | None:
     return db.session.get(Task, run.task_id, populate_existing=True)
 
 
+def tasks_of(runs: Iterable[Run]) -> list[Task]:
+    ids = [run.task_id for run in runs]
+    return _fresh(select(Task).where(Task.id.in_(ids))) if ids else []
+
+
 def latest(source: str) -> Run | None:
     newest = select(Run).filter_by(source=source).order_by(Run.id.desc())
     return next(iter(_fresh(newest.limit(1))), None)
@@ -56,8 +61,8 @@ def covered_until(source: str) -> float | None:
     return db.session.scalar(select(func.max(Run.covered_until)).filter_by(source=source))
 
 
-def between(source: str, first_day: str, last_day: str) -> list[Run]:
-    days = select(Run).filter_by(source=source).where(Run.day >= first_day, Run.day <= last_day)
+def between(sources: Sequence[str], first_day: str, last_day: str) -> list[Run]:
+    days = select(Run).where(Run.source.in_(sources), Run.day >= first_day, Run.day <= last_day)
     return _fresh(days.order_by(Run.id))
 
 
@@ -124,13 +129,13 @@ def remove_spent_slips(limit: int = 200) -> bool:
     return bool(db.session.scalars(removal).all())
 
 
-def sign_offs(source: str, first_day: str, last_day: str) -> dict[str, SignOff]:
-    query = (
-        select(SignOff)
-        .filter_by(source=source)
-        .where(SignOff.day >= first_day, SignOff.day <= last_day)
-    )
-    return {signed.day: signed for signed in _fresh(query)}
+def sign_offs(
+    sources: Sequence[str], first_day: str, last_day: str
+) -> dict[tuple[str, str], SignOff]:
+    """By source and day."""
+    days = (SignOff.day >= first_day, SignOff.day <= last_day)
+    query = select(SignOff).where(SignOff.source.in_(sources), *days)
+    return {(signed.source, signed.day): signed for signed in _fresh(query)}
 
 
 def sign_off(signed: SignOff) -> None:

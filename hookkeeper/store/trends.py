@@ -1,6 +1,6 @@
 """Reads tallies over time, for charts."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -22,29 +22,26 @@ class Period(NamedTuple):
 DAY = Period(HOUR, 24)
 
 
-class _Wanted(NamedTuple):
-    span: int
-    metric: str
-    since: int
-    source: str
-
-
-def tallies(metrics: Iterable[str], starts: range) -> Counter[tuple[str, str, int]]:
-    """Count by metric, source and the start of the minute or hour."""
-    return _summed(metrics, starts, "t.metric, t.source, t.start")
-
-
 def by_source(metrics: Iterable[str], starts: range) -> Counter[tuple[str, str]]:
     """Count by metric and source."""
-    return _summed(metrics, starts, "t.metric, t.source")
+    return Counter({(metric, name): n for metric, name, n in _summed(metrics, starts, "source")})
+
+
+def series_by_source(metric: str, starts: range) -> dict[str, list[int]]:
+    """Return each source's count in every bar. A source with none at all is left out."""
+    found: defaultdict[str, list[int]] = defaultdict(lambda: [0] * len(starts))
+    first, width = starts.start, starts.step
+    query = f"SELECT source, start, count FROM tallies WHERE metric = :metric AND {_within(starts)}"
+    for source, start, count in sql.run(query, metric=metric, since=first, until=starts.stop):
+        found[source][(start - first) // width] += count
+    return found
 
 
 def series(metrics: Iterable[str], starts: range, source: str = "") -> dict[str, list[int]]:
     """Return each metric's count in every bar, of one source or of all."""
     found = {metric: [0] * len(starts) for metric in metrics}
-    for (metric, start), count in _summed(found, starts, "t.metric, t.start", source).items():
-        if start < starts.stop:
-            found[metric][(start - starts.start) // starts.step] += count
+    for metric, start, count in _summed(found, starts, "start", source):
+        found[metric][(start - starts.start) // starts.step] += count
     return found
 
 
@@ -54,12 +51,21 @@ def first_hour(metric: str) -> int | None:
     return None if start is None else int(start)
 
 
-def _summed(metrics: Iterable[str], starts: range, by: str, source: str = "") -> Counter[Any]:
-    span = HOUR if starts.step % HOUR == 0 else MINUTE
-    rows = sql.over(
-        [_Wanted(span, metric, starts.start, source) for metric in metrics],
-        f"""SELECT {by}, sum(t.count) FROM given CROSS JOIN tallies t
-        WHERE t.span = given.span AND t.metric = given.metric AND t.start >= given.since
-        AND given.source IN ('', t.source) GROUP BY {by}""",
+def _summed(
+    metrics: Iterable[str], starts: range, by: str, source: str = ""
+) -> list[tuple[str, Any, int]]:
+    """Grouping each metric apart is twice as quick as grouping by it."""
+    named = {f"metric_{n}": metric for n, metric in enumerate(metrics)}
+    query = " UNION ALL ".join(
+        f"""SELECT '{name}', {by}, sum(count) FROM tallies WHERE metric = :{name}
+        AND {_within(starts)} {"AND source = :source" if source else ""} GROUP BY {by}"""
+        for name in named
     )
-    return Counter({tuple(row[:-1]): int(row[-1]) for row in rows})
+    values = {"since": starts.start, "until": starts.stop, "source": source, **named}
+    rows = sql.run(query, **values) if named else ()
+    return [(named[name], key, int(count)) for name, key, count in rows]
+
+
+def _within(starts: range) -> str:
+    span = HOUR if starts.step % HOUR == 0 else MINUTE
+    return f"span = {span} AND start >= :since AND start < :until"

@@ -101,7 +101,10 @@ def test_a_source_shows_its_traffic_and_never_its_secret(shop):
     [source] = shop.read("/sources")["items"]
 
     assert source["url"] == "http://hookkeeper.test/hooks/stripe"
-    assert source["secrets_used_at"] == [source["last_delivery_at"]] != [None]
+    assert source["last_delivery_at"] is not None
+    assert shop.read("/sources/stripe") == source | {
+        "secrets_used_at": [source["last_delivery_at"]]
+    }
     assert (source["events"], source["last_24_hours"]["received"]) == ({"dead": 3}, 3)
     assert "whsec_" not in str(source)
-    assert sum(tally["total"] for tally in shop.read("/trends", metric="failed")["items"]) == 3
+    assert sum(shop.read("/trends", metric="failed")["sources"]["stripe"]) == 3

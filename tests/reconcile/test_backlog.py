@@ -19,8 +19,8 @@ def test_a_day_counts_its_own_events_and_today_all_of_them(
 
     def backlogs():
         with books.sandbox.app.app_context():
-            shown = days.between(books.source, days.today() - timedelta(days=3), days.today())
-            return [(day.state, day.backlog.counts, day.backlog.amounts) for day in shown]
+            [shown] = days.between([books.source], days.today() - timedelta(days=3), days.today())
+            return [(day.state, day.unfinished, day.unfinished_amounts) for day in shown]
 
     assert backlogs() == [
         ("open", {"held": 1}, {"USD": 100}),

@@ -29,10 +29,11 @@ class TrendQuery(Input):
     last: int = Field(24, ge=1, le=168, description="How many minutes or hours.")
 
 
-class Tally(Reply):
-    start: Time
-    source: str
-    total: int
+class Trend(Reply):
+    starts: list[Time]
+    sources: dict[str, list[int]] = Field(
+        description="A total for each of `starts`. A source with none at all is left out."
+    )
 
 
 @blueprint.get("/concerns")
@@ -45,9 +46,7 @@ def list_concerns() -> Items[Concern]:
 
 @blueprint.get("/trends")
 @endpoint("viewer")
-def read_trend(query: TrendQuery) -> Items[Tally]:
-    """Add a metric up per source and minute or hour, oldest first. Zeros are left out."""
-    period = trends.Period(HOUR if query.per == "hour" else MINUTE, query.last)
-    totals = trends.tallies([query.metric], period.starts(clock.now()))
-    rows = sorted((start, source, total) for (_, source, start), total in totals.items())
-    return Items[Tally](items=[Tally(start=at, source=name, total=n) for at, name, n in rows])
+def read_trend(query: TrendQuery) -> Trend:
+    """Add a metric up per source and minute or hour, oldest first."""
+    starts = trends.Period(HOUR if query.per == "hour" else MINUTE, query.last).starts(clock.now())
+    return Trend(starts=list(starts), sources=trends.series_by_source(query.metric, starts))

@@ -67,8 +67,9 @@ def read_review(query: ReviewQuery) -> Review:
     """Today's verdict, and each source's state on each of the last days."""
     last = min(query.until or date.max, days.today())
     first = last - timedelta(days=query.days - 1)
-    state, verdict = days.verdict([days.of(source, days.today()) for source in days.sources()])
-    every = [day for source in days.sources() for day in days.between(source, first, last)]
+    calendars = days.between(days.sources(), first, last)
+    state, verdict = days.verdict(days.today_among(calendars))
+    every = [day for calendar in calendars for day in calendar]
     return Review(state=state, verdict=verdict, days=[DayReply.of(day) for day in every])
 
 

@@ -128,8 +128,8 @@ class DayReply(Reply):
                 "day": day.date,
                 "state": day.state,
                 "runs": [run.id for run in day.runs],
-                "unfinished_events": day.backlog.counts,
-                "unfinished_amounts": day.backlog.amounts,
+                "unfinished_events": day.unfinished,
+                "unfinished_amounts": day.unfinished_amounts,
                 "sign_off": day.sign_off,
             }
         )

@@ -1,8 +1,9 @@
 from flask import Blueprint
 from pydantic import Field
 
-from hookkeeper.dashboard.api.base import Items, Reply, Time, endpoint
+from hookkeeper.dashboard.api.base import Items, Reply, Time, endpoint, found
 from hookkeeper.dashboard.endpoints import Endpoint, endpoints
+from hookkeeper.store import event_order
 
 blueprint = Blueprint("sources", __name__)
 
@@ -21,14 +22,11 @@ class Source(Reply):
     owner: str | None
     troubles: list[Trouble] = Field(description="Empty if it is healthy.")
     last_delivery_at: Time | None
-    secrets_used_at: list[Time | None] = Field(
-        description="For each secret in order, the latest recent delivery that it verified."
-    )
     last_24_hours: dict[str, int]
     events: dict[str, int]
 
     @staticmethod
-    def of(shown: Endpoint) -> "Source":
+    def of(shown: Endpoint, last_deliveries: dict[str, float]) -> "Source":
         source = shown.source
         return Source(
             name=source.name,
@@ -37,15 +35,31 @@ class Source(Reply):
             url=shown.url,
             owner=source.owner,
             troubles=[Trouble.model_validate(trouble) for trouble in shown.troubles],
-            last_delivery_at=shown.last.received_at if shown.last else None,
-            secrets_used_at=[shown.secret_used_at.get(n) for n in range(len(source.secrets))],
+            last_delivery_at=last_deliveries.get(source.name),
             last_24_hours={m: shown.today[m] for m in ("received", "duplicates", "rejected")},
             events={state: count for state, count in shown.states.items() if count},
         )
+
+
+class SourceInFull(Source):
+    secrets_used_at: list[Time | None] = Field(
+        description="For each secret in order, the latest recent delivery that it verified."
+    )
 
 
 @blueprint.get("/sources")
 @endpoint("viewer")
 def list_sources() -> Items[Source]:
     """List each endpoint, and how it is doing."""
-    return Items[Source](items=[Source.of(shown) for shown in endpoints()])
+    last = event_order.last_deliveries()
+    return Items[Source](items=[Source.of(shown, last) for shown in endpoints()])
+
+
+@blueprint.get("/sources/<name>")
+@endpoint("viewer")
+def read_source(name: str) -> SourceInFull:
+    """Read one, with the use of its secrets."""
+    shown = found(next((e for e in endpoints() if e.source.name == name), None), "source")
+    used = [shown.secret_used_at.get(n) for n in range(len(shown.source.secrets))]
+    summary = Source.of(shown, event_order.last_deliveries())
+    return SourceInFull(**dict(summary), secrets_used_at=used)

@@ -16,7 +16,7 @@ from flask import (
 from flask.typing import ResponseReturnValue
 from sqlalchemy import ColumnElement
 
-from hookkeeper.dashboard import provider_links, versions
+from hookkeeper.dashboard import forms, provider_links, versions
 from hookkeeper.dashboard.access import actor, requires
 from hookkeeper.dashboard.api.base import found
 from hookkeeper.dashboard.downloads import csv_response
@@ -42,20 +42,35 @@ def _helpers() -> dict[str, Any]:
 @blueprint.get("")
 @requires("viewer")
 def review() -> str:
-    today, sources = days.today(), days.sources()
-    last = min(_date(request.args["until"]), today) if request.args.get("until") else today
-    first = last - timedelta(days=last.weekday(), weeks=_WEEKS - 1)
-    calendars = [days.between(source, first, last) for source in sources]
-    todays = [c[-1] for c in calendars] if last == today else [days.of(s, today) for s in sources]
-    latest = [runs.latest(source.name) for source in sources]
+    every, chosen = days.sources(), days.source_named(request.args.get("source", ""))
+    sources = [chosen] if chosen else every
+    where = diffs.open_of(chosen.name if chosen else None)
     return render_template(
         "reconciliation/review.html",
-        verdict=days.verdict(todays),
-        sources=list(zip(todays, calendars, [r and Report(r) for r in latest], strict=True)),
-        earlier=max(first - timedelta(days=1), days.EARLIEST),
-        in_question=diffs.amounts(diffs.IS_OPEN),
-        **_listing(diffs.IS_OPEN),
+        **(_calendars(sources) if len(sources) <= forms.SOURCES_IN_FULL else _table(sources)),
+        is_one_of_many=len(sources) < len(every),
+        in_question=diffs.amounts(where),
+        **_listing(where),
     )
+
+
+def _calendars(sources: list[Source]) -> dict[str, Any]:
+    today = days.today()
+    last = min(_date(request.args["until"]), today) if request.args.get("until") else today
+    first = last - timedelta(days=last.weekday(), weeks=_WEEKS - 1)
+    calendars = days.between(sources, first, last)
+    todays, latest = days.today_among(calendars), [runs.latest(source.name) for source in sources]
+    return {
+        "verdict": days.verdict(todays),
+        "sources": list(zip(todays, calendars, [r and Report(r) for r in latest], strict=True)),
+        "earlier": max(first - timedelta(days=1), days.EARLIEST),
+    }
+
+
+def _table(sources: list[Source]) -> dict[str, Any]:
+    todays = days.on(sources, days.today())
+    todays.sort(key=lambda day: days.WORST_FIRST.index(day.state))
+    return {"verdict": days.verdict(todays), "table": todays}
 
 
 @blueprint.get("/days/<source>/<day>")

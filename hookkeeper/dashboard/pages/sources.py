@@ -2,13 +2,11 @@
 
 from flask import Blueprint, render_template, request
 
+from hookkeeper.dashboard import forms
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.endpoints import endpoints
 
 blueprint = Blueprint("sources", __name__)
-
-_IN_FULL = 8
-"""More sources than this are listed in a table."""
 
 
 @blueprint.get("/sources")
@@ -20,6 +18,6 @@ def index() -> str:
     return render_template(
         "sources.html",
         endpoints=chosen,
-        in_full=len(chosen) <= _IN_FULL,
+        in_full=len(chosen) <= forms.SOURCES_IN_FULL,
         is_one_of_many=len(chosen) < len(every),
     )
