@@ -1,34 +1,21 @@
-"""Times every page, search and API list at a thousand events and at a million.
+"""Times every page, search and API list on odd inputs, each beside a thousand ordinary events.
 
 Each figure is the median of seven requests to the whole Flask app, in this process. The target is
-at most twice the time at a thousand, or under 100 ms. `--bulk` then replays that many dead letters
-and watches the memory. It takes a few minutes and about 6 GB of disk for each database:
-  python -m benchmarks.pages --events 1000000 --bulk 100000
-`--shapes` times the same on odd inputs instead, each beside the thousand ordinary events:
+at most twice the time at a thousand, or under 100 ms. `growth` times the same at millions.
   python -m benchmarks.pages --shapes many-sources one-object
 """
 
-import argparse
 import sys
 import time
-from contextlib import ExitStack
 from functools import partial
 from statistics import median
-from threading import Event, Thread
 from urllib.parse import quote
 
-import psutil
-
-from benchmarks.crowd import BATCH, SOURCES, Crowd
-from benchmarks.shapes import SHAPES
-from hookkeeper import logs
+from benchmarks import shapes
 from hookkeeper.masking import EMAIL
-from hookkeeper.operations import bulk, payloads, triage
-from hookkeeper.operations.event_filter import EventFilter
+from hookkeeper.operations import payloads, triage
 from hookkeeper.store import event_lists, sql
-from hookkeeper.testing import Sandbox
 from tests.support import access
-from tests.support.servers import Postgres
 
 PAGES = """/ /?period=day /?period=week /events /events?state=dead /events?state=dead,retrying,done
     /events?source={source}&type=charge.c* /events?from=20d&to=10d /events?state=dead&to=15d
@@ -39,10 +26,11 @@ PAGES = """/ /?period=day /?period=week /events /events?state=dead /events?state
     /events?q=status:succeeded /events?q=status:none /events?q=refunded:true /dead-letters
     /dead-letters/{cause} /records /records/{record} /records?type=charge /records?tied=yes
     /records?source=stripe-quiet /ledger /ledger?currency=JPY /sources /steps /bulk /audit
-    /audit?q=nothing /audit?action=replay /rejections /reconciliation /alerts"""
+    /audit?q=nothing /audit?action=replay /rejections /reconciliation
+    /reconciliation?source={source} /alerts"""
 LISTS = """stats events events?state=dead events?source=stripe-quiet events?q=web events/counts
     events/{failed} failure-groups records records/{record} record-versions/{record} ledger audit
-    sources concerns trends?metric=received&last=168 bulk"""
+    sources concerns trends?metric=received&last=168 bulk reconciliation"""
 _SLOW_MS = 1000
 
 
@@ -97,65 +85,15 @@ def report(title: str, at_a_thousand: dict[str, float], at_size: dict[str, float
     return not missed
 
 
-def replay(crowd: Crowd, count: int) -> None:
-    """Freezing, acting and the handler all run in this process."""
-    samples, ended, me = [], Event(), psutil.Process()
-
-    def watch() -> None:
-        while not ended.wait(0.5):
-            samples.append(me.memory_info().rss / 1e6)
-
-    with crowd.sandbox.app.app_context():
-        for (run_id,) in sql.run("SELECT id FROM bulk_runs"):
-            bulk.cancel(run_id, "benchmark")
-        query = "SELECT received_at FROM events WHERE state = 'dead' ORDER BY 1 LIMIT 1 OFFSET :n"
-        [(until,)] = sql.run(query, n=count)
-        Thread(target=watch, daemon=True).start()
-        crowd.broken, started = False, time.perf_counter()
-        run = bulk.prepare("replay", EventFilter(states=["dead"], until=until), "", wait=True)
-        frozen = time.perf_counter() - started
-        bulk.start(run.id, "benchmark")
-        crowd.sandbox.drain()
-        ended.set()
-        acted, tenth = bulk.find(run.id).acted, len(samples) // 10 + 1
-    print(
-        f"Froze {run.total:,} dead letters in {frozen:.0f} s, and replayed {acted:,} in "
-        f"{time.perf_counter() - started - frozen:.0f} s. Memory: {max(samples[:tenth]):.0f} MB "
-        f"in the first tenth, {max(samples):.0f} MB at most."
-    )
-
-
-def compare(database: str, options: argparse.Namespace) -> bool:
-    with ExitStack() as stack:
-        server = stack.enter_context(Postgres()) if database == "postgres" else None
-
-        def new_sandbox(names=SOURCES) -> Sandbox:
-            config = {"database_url": server.create_database()} if server else {}
-            sources = {name: {"provider": "stripe"} for name in names}
-            return stack.enter_context(Sandbox(sources=sources, **config))
-
-        at_a_thousand = measure(Crowd(new_sandbox(), BATCH).sandbox)
-        if options.shapes:
-            sites = ((name, SHAPES[name](new_sandbox)) for name in options.shapes)
-            met = [report(f"{database}, {name}", at_a_thousand, measure(s)) for name, s in sites]
-            return all(met)
-        crowd = Crowd(new_sandbox(), options.events)
-        is_met = report(f"{database}, {options.events:,}", at_a_thousand, measure(crowd.sandbox))
-        if options.bulk:
-            replay(crowd, options.bulk)
-        return is_met
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--bulk", type=int, default=0)
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES)
-    parser.add_argument("--databases", nargs="+", default=["sqlite", "postgres"])
-    options = parser.parse_args()
-    logs.configure("error")
-    met = [compare(database, options) for database in options.databases]
-    sys.exit(not all(met))
+    options, is_met = shapes.parser(__doc__, list(shapes.SHAPES)[1:]).parse_args(), True
+    for database in options.databases:
+        with shapes.filled(database, "ordinary") as sandbox:
+            at_a_thousand = measure(sandbox)
+        for shape in options.shapes:
+            with shapes.filled(database, shape) as sandbox:
+                is_met &= report(f"{database}, {shape}", at_a_thousand, measure(sandbox))
+    sys.exit(not is_met)
 
 
 if __name__ == "__main__":

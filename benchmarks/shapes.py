@@ -1,22 +1,41 @@
-"""Databases of odd shapes, for timing pages. Each gets a maker of sandboxes, and fills one."""
+"""Databases of odd shapes, for timing the desk. Each gets a maker of sandboxes, and fills one."""
 
-from collections.abc import Iterable
+import argparse
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 
 import msgspec
 
-from hookkeeper import PermanentError, clock
+from hookkeeper import PermanentError, clock, logs
+from hookkeeper.demo.stripe_double import StripeDouble
 from hookkeeper.processing import admission
-from hookkeeper.store import inbox, sql
+from hookkeeper.reconcile.requests import day_of
+from hookkeeper.store import inbox, runs, sql
 from hookkeeper.store.database import on_sqlite, transaction
+from hookkeeper.store.tables.reconciliation import Run
 from hookkeeper.testing import Sandbox, stripe_event
+from tests.support.servers import Postgres
 
 _COUNT_TO = """WITH RECURSIVE numbers(k) AS (
     SELECT 1 UNION ALL SELECT k + 1 FROM numbers WHERE k < :last)"""
 
 
+def ordinary(new_sandbox, count=1000, failing_every=5) -> Sandbox:
+    events = (_event(n, fails=n % failing_every == 0) for n in range(count))
+    return _send(new_sandbox(), (("stripe", event) for event in events))
+
+
+def dead_letters(new_sandbox) -> Sandbox:
+    return ordinary(new_sandbox, 100_000, failing_every=1)
+
+
 def many_sources(new_sandbox) -> Sandbox:
-    """200 sources, each with 50 of 300 types and five failure groups, and a week of tallies."""
+    """200 sources, each with 50 of 300 types and five failure groups, and a week of tallies.
+
+    Each was reconciled on each of the last 35 days.
+    """
     names = [f"shop-{number}" for number in range(200)]
     sandbox = new_sandbox(names)
     events = (
@@ -31,6 +50,10 @@ def many_sources(new_sandbox) -> Sandbox:
         WHERE span > 0 AND metric NOT LIKE 'cause:%' ON CONFLICT DO NOTHING""",
         168,
     )
+    with sandbox.app.app_context(), transaction():
+        for at in range(int(clock.now()) - 34 * 86400, int(clock.now()) + 1, 86400):
+            run = {"day": day_of(at), "started_at": at, "finished_at": at, "status": runs.COMPLETE}
+            runs.add(*(Run(source=name, actor="nightly", task_id=0, **run) for name in names))
     return sandbox
 
 
@@ -85,8 +108,38 @@ def long_histories(new_sandbox) -> Sandbox:
 
 SHAPES = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (many_sources, one_object, megabytes, largest_bodies, long_histories)
+    for shape in (
+        *(ordinary, dead_letters, many_sources, one_object),
+        *(megabytes, largest_bodies, long_histories),
+    )
 }
+
+
+def parser(description: str, usual: list[str]) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    options.add_argument("--shapes", nargs="+", choices=SHAPES, default=usual)
+    databases = ["sqlite", "postgres"]
+    options.add_argument("--databases", nargs="+", choices=databases, default=databases)
+    return options
+
+
+@contextmanager
+def filled(database: str, shape: str) -> Iterator[Sandbox]:
+    logs.configure("error")
+    gc.freeze()  # As the processes of `serve` and `web` have it.
+    gc.set_threshold(50_000)
+    with ExitStack() as stack:
+        stripe, config = stack.enter_context(StripeDouble()), {}
+        keys = {"provider": "stripe", "api_key": stripe.api_key, "api_base": stripe.url}
+        if database == "postgres":
+            config["database_url"] = stack.enter_context(Postgres()).create_database()
+
+        def new_sandbox(names=("stripe", "stripe-quiet")) -> Sandbox:
+            return stack.enter_context(Sandbox(sources=dict.fromkeys(names, keys), **config))
+
+        yield SHAPES[shape](new_sandbox)
 
 
 def _event(number: int, type: str = "charge.updated", **fields) -> dict:
