@@ -41,6 +41,11 @@ class _Worker(SimpleWorker):
         if self.get_state() != WorkerStatus.BUSY:
             raise StopRequested
 
+    def dequeue_job_and_maintain_ttl(self, *arguments: Any, **options: Any) -> Any:
+        if _this_worker[0].stopping.is_set():  # The signal came before RQ was listening for it.
+            raise StopRequested
+        return super().dequeue_job_and_maintain_ttl(*arguments, **options)
+
     # RQ's remote commands are not used, and stopping their thread can hang an exit for a minute.
     def subscribe(self) -> None:
         pass

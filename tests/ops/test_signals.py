@@ -80,6 +80,24 @@ def test_sigterm_or_ctrl_c_finishes_what_was_started_and_exits_0(install, setup,
     assert count(site, "steps WHERE state = 'processing'") == count(site, "processes") == 0
 
 
+def test_a_worker_that_is_told_to_stop_while_it_starts_does_stop(install, setup, tmp_path):
+    slow_to_import = f"""
+import multiprocessing, os, time
+
+if multiprocessing.current_process().name == "worker":
+    os.mkdir("importing")
+    while "stopping" not in open("output.log").read():
+        time.sleep(0.02)
+    time.sleep(0.2)
+{LEDGER}"""
+    site = install(handlers=slow_to_import, workers=1, **setup)
+    site.start("worker")
+    eventually((tmp_path / "importing").exists)
+
+    assert site.stop() == [0]
+    assert "killed" not in site.output
+
+
 def test_a_dashboard_with_its_own_address_is_not_served_on_the_public_one(install):
     private = f"127.0.0.1:{free_port()}"
     site = install(dashboard_bind=private, public_url="https://hooks.example.com")
