@@ -3,12 +3,14 @@
 Left to itself, SQLite does it inside a commit, and every delivery waits for as long as it takes.
 """
 
+import os
 from contextlib import suppress
+from functools import cache
 
 from sqlalchemy.exc import OperationalError
 
 from hookkeeper.store import sql
-from hookkeeper.store.database import on_sqlite, write_lock
+from hookkeeper.store.database import db, on_sqlite, write_lock
 
 CHECK_SECONDS = 0.05
 _PAGES = 8000
@@ -18,7 +20,10 @@ _PAGES = 8000
 def write_back_if_due() -> None:
     written, left = _pages()
     if written >= _PAGES and left:
-        write_back()
+        for _ in range(2):  # The second round takes what was written during the first.
+            write_back()
+            # SQLite syncs only once it has caught up, which would leave all of it for the lock.
+            os.fsync(_kept_open(db.engine.url.database))
         if _pages()[1] < _PAGES:  # Otherwise a reader, such as a backup, is in the way.
             with write_lock():  # The log starts over only once all of it is copied.
                 write_back()
@@ -40,6 +45,12 @@ def clear() -> bool:
     [(busy, _written, _copied)] = sql.run("PRAGMA wal_checkpoint(TRUNCATE)")
     sql.run(f"PRAGMA busy_timeout = {patience}")
     return not busy
+
+
+@cache
+def _kept_open(path: str) -> int:
+    """Closing any descriptor of the file would drop the locks that SQLite holds on it."""
+    return os.open(path, os.O_RDONLY)
 
 
 def _pages() -> tuple[int, int]:
