@@ -63,7 +63,8 @@ class Pruner:
         return self.now - DAY * (source.retention_days or self.settings.retention_days)
 
     def _prune_events(self, last: int, latest: float) -> Iterator[int]:
-        for start in range(0, last + 1, SEGMENT_EVENTS):
+        for segment in pruning.segments_in_use():
+            start = segment * SEGMENT_EVENTS
             end = min(start + SEGMENT_EVENTS, last + 1)
             yield start
             if not pruning.has_events(start, end, latest):
@@ -75,7 +76,7 @@ class Pruner:
                 for count in pruning.drop_payloads(expired):
                     self.payloads += count
                     yield first
-            for _ in pruning.drop_terms(start // SEGMENT_EVENTS):
+            for _ in pruning.drop_terms(segment):
                 yield end - 1
 
     def _prune_records(self, last: int, latest: float) -> Iterator[int]:

@@ -1,13 +1,14 @@
 """Removes what events carried, and keeps their ids. The caller commits."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from hookkeeper.store import backlog, events, inbox, interventions, sql
 from hookkeeper.store.states import DISCARDED, DONE, PROCESSING, RECORDED
-from hookkeeper.store.terms import SEGMENT_EVENTS, TermRow
+from hookkeeper.store.terms import TermRow
 
 FINISHED = (DONE, RECORDED, DISCARDED)
-_HASHES_AT_ONCE = 2**64 // 32
+# Unlike NOT EXISTS, this cannot be planned as a scan of the payloads.
+_SPENT = "segment = :segment AND (SELECT 1 FROM payloads WHERE event_pk = terms.event_pk) IS NULL"
 
 
 def drop_payloads(event_pks: Iterable[int]) -> None:
@@ -39,22 +40,15 @@ def forget_events(event_pks: Iterable[int | None]) -> set[int]:
     return running
 
 
-def spent_terms(segment: int) -> Iterator[list[TermRow]]:
-    """Yield a segment's terms whose event has lost its payload, one short read at a time."""
-    first = segment * SEGMENT_EVENTS
-    query = "SELECT event_pk FROM payloads WHERE event_pk >= :first AND event_pk < :end"
-    for lowest in range(-(2**63), 2**63, _HASHES_AT_ONCE):
-        rows = sql.run(
-            f"""SELECT segment, term, event_pk FROM terms WHERE segment = :segment
-            AND term BETWEEN :lowest AND :highest AND event_pk NOT IN ({query})
-            ORDER BY term, event_pk""",
-            segment=segment,
-            lowest=lowest,
-            highest=lowest + _HASHES_AT_ONCE - 1,
-            first=first,
-            end=first + SEGMENT_EVENTS,
-        )
-        yield [TermRow(*row) for row in rows]
+def next_spent_term(segment: int, lowest: int) -> int | None:
+    """Return the first term, from `lowest` on, whose event has lost its payload."""
+    query = f"SELECT term FROM terms WHERE {_SPENT} AND term >= :lowest ORDER BY term LIMIT 1"
+    return next((term for (term,) in sql.run(query, segment=segment, lowest=lowest)), None)
+
+
+def drop_spent_terms(segment: int, lowest: int, highest: int) -> None:
+    delete = f"DELETE FROM terms WHERE {_SPENT} AND term BETWEEN :lowest AND :highest"
+    sql.send(delete, segment=segment, lowest=lowest, highest=highest)
 
 
 def drop_terms(rows: Sequence[TermRow]) -> None:

@@ -11,6 +11,7 @@ from hookkeeper.store.forgetting import FINISHED
 from hookkeeper.store.personal import NO_SIDES
 from hookkeeper.store.records import RecordKey
 from hookkeeper.store.states import EVENT_STATES, MANUAL, UNUSABLE
+from hookkeeper.store.terms import SEGMENT_EVENTS
 
 DAY = 24 * HOUR
 WINDOW = 1024
@@ -18,6 +19,8 @@ WINDOW = 1024
 _BYTES_AT_ONCE = 128 * 1024
 _ROWS_AT_ONCE = 32
 _KEYS_AT_ONCE = 256
+_HASHES_AT_ONCE = 2**64 // (SEGMENT_EVENTS // 64)
+"""The share of a segment that holds as many terms as 64 events have."""
 _OPEN = tuple(state for state in EVENT_STATES if state not in FINISHED)
 
 
@@ -71,6 +74,20 @@ def finished_events(first: int, before: float, settled_before: float) -> list[Ag
     return [Aged(*row) for row in rows]
 
 
+def segments_in_use() -> Iterator[int]:
+    """Yield those that still have a payload or a term. In time they are a small part of all."""
+    query = f"""SELECT min(segment) FROM (
+        SELECT min(segment) AS segment FROM terms WHERE segment > :after UNION ALL
+        SELECT min(event_pk) / {SEGMENT_EVENTS} FROM payloads WHERE event_pk >= :first
+    ) found"""
+    after, last = -1, last_id("events") // SEGMENT_EVENTS
+    while after < last:
+        [(after,)] = sql.run(query, after=after, first=(after + 1) * SEGMENT_EVENTS)
+        if after is None:
+            return
+        yield after
+
+
 def has_events(first: int, end: int, before: float) -> bool:
     query = "SELECT 1 FROM events WHERE id >= :first AND id < :end AND received_at + 0 < :before"
     return bool(sql.run(f"{query} LIMIT 1", first=first, end=end, before=before))
@@ -87,12 +104,12 @@ def drop_payloads(aged: Sequence[Aged]) -> Iterator[int]:
 
 
 def drop_terms(segment: int) -> Iterator[None]:
-    for spent in forgetting.spent_terms(segment):
+    start, last = -(2**63), 2**63 - 1
+    while start <= last and (lowest := forgetting.next_spent_term(segment, start)) is not None:
+        start = lowest + _HASHES_AT_ONCE
+        with transaction(pipelined=True):
+            forgetting.drop_spent_terms(segment, lowest, min(start - 1, last))
         yield
-        for rows in batched(spent, _KEYS_AT_ONCE):
-            with transaction(pipelined=True):
-                forgetting.drop_terms(rows)
-            yield
 
 
 def objects_still_needed() -> set[RecordKey]:

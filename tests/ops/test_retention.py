@@ -1,6 +1,7 @@
 from hookkeeper import PermanentError, clock
 from hookkeeper.operations import retention
-from hookkeeper.store import copying
+from hookkeeper.store import copying, forgetting, pruning, terms
+from hookkeeper.store.database import transaction
 from hookkeeper.testing import stripe_event
 from tests.ops.support import DAY, count, execute, on_sqlite_only
 from tests.support import access
@@ -59,6 +60,23 @@ def test_finished_events_lose_their_payload_and_the_others_keep_it(make_sandbox)
     sandbox.send("stripe", paid("again", invoice="done"))
     sandbox.drain()
     assert (count(sandbox, "duplicates"), len(sandbox.ledger()), len(receipts)) == (1, 2, 2)
+
+
+def test_a_pass_finishes_one_that_was_cut_short_and_skips_empty_segments(sandbox, monkeypatch):
+    for module in (terms, pruning, retention):
+        monkeypatch.setattr(module, "SEGMENT_EVENTS", 2)
+    for number in range(1, 8):
+        sandbox.send("stripe", paid(number, livemode=number != 4))
+    sandbox.drain()
+    sandbox.advance(100 * DAY)
+    with sandbox.app.app_context(), transaction():
+        forgetting.drop_payloads([2, 3])
+
+    prune(sandbox)
+
+    assert execute(sandbox, "SELECT DISTINCT event_pk FROM terms") == [(4,)]
+    with sandbox.app.app_context():
+        assert list(pruning.segments_in_use()) == [2]
 
 
 @on_sqlite_only
