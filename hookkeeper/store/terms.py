@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hookkeeper.store import event_lists, sql
 from hookkeeper.store.database import db
 
-SEGMENT_EVENTS = 8192
+SEGMENT_EVENTS = 16384
 REVERSES = "\0"
 """Put before the id of a payment that an event refunds or disputes."""
 _REVERSALS = -1
