@@ -1,6 +1,7 @@
 """Measures Hookkeeper beside its peers, then checks that each finished all it acknowledged.
 
-Figures are the median of the runs, then their range. Ratios are to the best peer.
+Each run has a new database. Figures are the median of the runs, then their range. Ratios are to
+the best peer.
 Databases go in the temporary folder: if that is in memory, set TMPDIR to a real disk.
 
 A quick run, for tuning:
@@ -14,6 +15,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from itertools import product
 
 from benchmarks import report
 from benchmarks.contenders import CONTENDERS
@@ -39,7 +41,7 @@ def parse_options() -> argparse.Namespace:
         )
     add = parser.add_argument
     add("--runs", type=int, default=3, help="runs for each figure (default: %(default)s)")
-    add("--seconds", type=float, default=2, help="load in each run (default: %(default)s)")
+    add("--seconds", type=float, default=3, help="load in each run (default: %(default)s)")
     add("--backlog", type=int, default=60_000, help="events to drain (default: %(default)s)")
     add("--no-check", action="store_true", help="skip the check afterwards, while tuning")
     return parser.parse_args()
@@ -65,7 +67,8 @@ def compare(setup: str, options: argparse.Namespace) -> None:
     solo = set()
     for title in options.measure:
         measure = MEASURES[title]
-        for name in options.contender:
+        # They take turns, so that the machine's changes of pace touch all alike.
+        for _, name in product(range(options.runs), options.contender):
             if name != "hookkeeper" and name not in measure.peers:
                 continue
             started = time.monotonic()

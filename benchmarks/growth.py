@@ -1,8 +1,11 @@
 """Measures `hookkeeper serve` on a database of a thousand events, and on far larger ones.
 
 Each size is a new database: some thousands of events take the real path, and SQL copies all their
-rows over a month. One in 50 is a dead letter. It then times floods of new events, steady traffic
-and the pages, and gives what each event costs. Ten million take up to 30 GB of disk.
+rows over a month. One in 50 is a dead letter. It then times floods of new events, by turns with a
+new small database, and steady traffic and the pages. Ten million take up to 30 GB of disk.
+
+The first flood finds little cached. Before the others, the indexes of keys are read into memory,
+where traffic would have left them.
   python -m benchmarks.growth --setup postgres --events 1000000 --body 4-kB
 """
 
@@ -14,6 +17,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice, product
+from operator import truediv
 from statistics import median
 from types import SimpleNamespace
 
@@ -25,13 +29,16 @@ from benchmarks.stage import SETUPS, Stage, wait_for
 from benchmarks.trial import Trial
 from hookkeeper import logs
 from hookkeeper.app import create_app
-from hookkeeper.store import copying
+from hookkeeper.store import copying, sql
 from hookkeeper.store.database import db
 
 FEW, SEED = 1000, 10_000
 RATES = ("accepted/s, workers running", "finished/s")
 KEPT_SHARE = 0.7
+MOST_A_SECOND = 12_000
 STEADY_RATES = (116, 1157)  # 10 and 100 million a day.
+STEADY_SECONDS = 5
+KEYS = {"events": "event_id", "records": "object_id", "ledger_entries": "reference"}
 BODIES = {"4-kB": events.FULL, "200-B": events.TINY}
 UNBOOKABLE = '"dollars", "email": "%(customer)s@example.com", "metadata": {"via": "web"}'
 """In place of the currency, it makes a dead letter and gives searches something to find."""
@@ -90,6 +97,7 @@ def _loading(stage: Stage) -> Iterator[None]:
         postgres.execute("CHECKPOINT")
         postgres.parameters = usual
         postgres.restart()
+        postgres.run_in()
 
 
 def time_pages(trial: Trial) -> dict[str, float]:
@@ -113,65 +121,77 @@ def costing(trial: Trial, figures: Figures, load_name: str) -> Iterator[None]:
         figures[f"{load_name}: WAL bytes"].append((gauges.wal_written() - wal) / sent)
 
 
-def flood(trial: Trial, figures: Figures, body: str, seconds: float) -> None:
-    with costing(trial, figures, f"{body} in a flood"):
-        sent = trial.send(round(Hookkeeper.ceiling * seconds), BODIES[body], seconds=seconds)
+def flood(trial: Trial, figures: Figures, name: str, template: str, seconds: float) -> None:
+    with costing(trial, figures, f"{name} in a flood"):
+        sent = trial.send(round(MOST_A_SECOND * seconds), template, seconds=seconds)
         trial.drain()
         rates = rig.rates(replies := list(sent.values()), time.time())
     p99 = load.percentile([reply.seconds for reply in replies], 99) * 1000
     for label, figure in zip((*RATES, "accept p99 ms"), (*rates, p99), strict=True):
-        figures[f"{body}, {label}"].append(figure)
+        figures[f"{name}, {label}"].append(figure)
+    if postgres := trial.contender.stage.postgres:
+        postgres.execute("CHECKPOINT")
+    os.sync()  # What is left to write must not slow the other database's turn.
 
 
-def measure(setup: str, size: int, options: Namespace) -> tuple[Figures, dict[str, float]]:
-    template, figures = BODIES[options.body], defaultdict(list)
+def read_keys(trial: Trial) -> None:
+    with copying.opened(trial.contender.stage.database_url):
+        # Twice, since a system soon evicts what it has read only once.
+        for _, (table, key) in product(range(2), KEYS.items()):
+            sql.run(f"SELECT count(*) FROM (SELECT {key} FROM {table} ORDER BY {key}) keys")
+
+
+def steadily(trial: Trial, figures: Figures) -> None:
+    for rate in STEADY_RATES:
+        with costing(trial, figures, f"4-kB at {rate:,}/s"):
+            trial.send(rate * STEADY_SECONDS, rate=rate)
+            trial.drain()
+
+
+@contextmanager
+def grown(setup: str, size: int, figures: Figures, template: str) -> Iterator[Trial]:
     source = {"provider": "stripe", "secrets": [events.SECRET]}
     with rig.installed(setup, Grown, sources={"stripe": source}) as trial:
         rig.serve(trial)
-        gauges, started = Gauges(trial.contender), time.monotonic()
         fill(trial, size, template)
-        filled_in = time.monotonic() - started
-        print(f"Filled {trial.contender.stage.database_url} to {size:,}", file=sys.stderr)
-        # On a large database the pages come last, since their previews leave work running.
-        milliseconds = time_pages(trial) if size == FEW and not options.no_pages else {}
-        each = gauges.database_bytes() / size
-        trial.send(FEW)
-        trial.drain()
-        for _, name in product(range(options.runs), BODIES):
-            flood(trial, figures, name, options.seconds)
-        for rate in STEADY_RATES:
-            with costing(trial, figures, f"4-kB at {rate:,}/s"):
-                trial.send(round(rate * options.seconds), rate=rate)
-                trial.drain()
+        each = Gauges(trial.contender).database_bytes() / size
+        body = len(events.body("0" * 24, time.time(), template))
+        figures[f"Bytes on disk, with a body of {body:,}"].append(each)
+        yield trial
         trial.check()
-        if size != FEW and not options.no_pages:
-            milliseconds = time_pages(trial)
-    body = len(events.body("0" * 24, time.time(), template))
-    figures[f"Bytes on disk, with a body of {body:,}"] = [each]
-    figures["Bytes on disk, less the body"] = [each - body]
-    figures["Events added while measuring"] = [len(trial.acknowledged)]
-    figures["Seconds to fill"] = [filled_in]
-    return figures, milliseconds
 
 
-def compare(setup: str, options: Namespace) -> bool:
-    """Print the tables again after each size, so that a long run can be cut short."""
-    results, is_met = {}, True
-    for size in [FEW, *options.events]:
-        results[size], milliseconds = measure(setup, size, options)
-        if size == FEW:
-            at_first = milliseconds
-            continue
-        if milliseconds:
-            is_met &= pages.report(f"{setup}, {size:,} events", at_first, milliseconds)
-        labels = sorted(results[FEW], key=lambda label: ":" in label)
-        rows = [[label, *(spread(each[label]) for each in results.values())] for label in labels]
-        rig.show([f"{SETUPS[setup]}, per event", *(f"{n:,}" for n in results)], rows)
-        for label in map(", ".join, product(BODIES, RATES)):
-            share = median(results[size][label]) / median(results[FEW][label])
-            verdict = "met" if share >= KEPT_SHARE else "MISSED"
-            print(f"{label} at {size:,}: {share:.0%} (at least {KEPT_SHARE:.0%}: {verdict})")
-            is_met &= share >= KEPT_SHARE
+def compare(setup: str, size: int, options: Namespace) -> bool:
+    template, few, many = BODIES[options.body], defaultdict(list), defaultdict(list)
+    with grown(setup, size, many, template) as large:
+        print(f"Filled {large.contender.stage.database_url} to {size:,}", file=sys.stderr)
+        large.warm_up()
+        flood(large, many, "Cold", events.FULL, options.seconds)
+        for _, (name, flooding) in product(range(options.runs), BODIES.items()):
+            with grown(setup, FEW, few, template) as small:
+                small.warm_up()
+                flood(small, few, name, flooding, options.seconds)
+            read_keys(large)
+            flood(large, many, name, flooding, options.seconds)
+        steadily(large, many)
+        is_met = report(setup, size, few, many)
+        if not options.no_pages:  # They come last, since their previews leave work running.
+            with grown(setup, FEW, few, template) as small:
+                at_first = time_pages(small)
+            is_met &= pages.report(f"{setup}, {size:,} events", at_first, time_pages(large))
+    return is_met
+
+
+def report(setup: str, size: int, few: Figures, many: Figures) -> bool:
+    labels = sorted(many, key=lambda label: ":" in label)
+    rows = [[name, spread(few[name]) if name in few else "", spread(many[name])] for name in labels]
+    rig.show([f"{SETUPS[setup]}, per event", f"{FEW:,}", f"{size:,}"], rows)
+    is_met = True
+    for label in map(", ".join, product(BODIES, RATES)):
+        share = median(map(truediv, many[label], few[label]))
+        verdict = "met" if share >= KEPT_SHARE else "MISSED"
+        print(f"{label} at {size:,}: {share:.0%} (at least {KEPT_SHARE:.0%}: {verdict})")
+        is_met &= share >= KEPT_SHARE
     return is_met
 
 
@@ -180,14 +200,14 @@ def main() -> None:
     parser.add_argument("--events", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--body", choices=BODIES, default="200-B", help="of the stored events")
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=3, help="of load in each run")
+    parser.add_argument("--seconds", type=float, default=6, help="of load in each run")
     parser.add_argument("--no-pages", action="store_true")
     options = parser.parse_args()
     if any(size % SEED for size in options.events):
         parser.error(f"--events takes multiples of {SEED:,}")
     logs.configure("error")
     sys.excepthook = sys.__excepthook__  # Hookkeeper's own leaves out the message.
-    met = [compare(setup, options) for setup in options.setup]
+    met = [compare(*case, options) for case in product(options.setup, options.events)]
     sys.exit(not all(met))
 
 

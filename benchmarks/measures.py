@@ -33,57 +33,50 @@ Results = Iterator[tuple[Figure, float]]
 def accept(trial: Trial, options: Namespace) -> Results:
     trial.contender.start_web()
     trial.warm_up()
-    for _ in range(options.runs):
-        replies = trial.flood(options.seconds)
-        end = max(reply.answered_at for reply in replies)
-        yield Figure("Accepted/s, web alone", at_least=8), _rate(replies, end)
-        for rank in (50, 95, 99):
-            yield Figure(f"  p{rank} ms", lower_is_better=True), _milliseconds(replies, rank)
+    replies = trial.flood(options.seconds)
+    end = max(reply.answered_at for reply in replies)
+    yield Figure("Accepted/s, web alone", at_least=8), _rate(replies, end)
+    for rank in (50, 95, 99):
+        yield Figure(f"  p{rank} ms", lower_is_better=True), _milliseconds(replies, rank)
     trial.contender.start_workers()
 
 
 def serve(trial: Trial, options: Namespace) -> Results:
     _start_warm(trial)
-    for _ in range(options.runs):
-        with trial.watching_memory() as megabytes:
-            replies = trial.flood(options.seconds)
-            trial.drain()
-            end = time.time()
-        yield Figure("Finished/s, with a ledger handler", at_least=15), _rate(replies, end)
-        yield _ceiling("Accept p99 ms, workers running", 1 / 3), _milliseconds(replies, 99)
-        yield _ceiling("Memory MB (PSS), under load", 1), max(megabytes)
+    with trial.watching_memory() as megabytes:
+        replies = trial.flood(options.seconds)
+        trial.drain()
+        end = time.time()
+    yield Figure("Finished/s, with a ledger handler", at_least=15), _rate(replies, end)
+    yield _ceiling("Accept p99 ms, workers running", 1 / 3), _milliseconds(replies, 99)
+    yield _ceiling("Memory MB (PSS), under load", 1), max(megabytes)
 
 
 def steady(trial: Trial, options: Namespace) -> Results:
     _start_warm(trial)
-    for _ in range(options.runs):
-        sent = trial.send(round(STEADY_RATE * options.seconds), rate=STEADY_RATE)
-        time.sleep(0.2)  # So that polling does not compete with the last events.
-        trial.drain()
-        started = {
-            events.suffix(key): at for key, at in work.read_notes(trial.contender.stage.notes)
-        }
-        waits = [started[suffix] - reply.sent_at for suffix, reply in sent.items()]
-        yield _ceiling("At 50/s: accept p95 ms", 1), _milliseconds(list(sent.values()), 95)
-        yield _ceiling("At 50/s: to handler start p95 ms", 1), percentile(waits, 95) * 1000
+    sent = trial.send(round(STEADY_RATE * options.seconds), rate=STEADY_RATE)
+    time.sleep(0.2)  # So that polling does not compete with the last events.
+    trial.drain()
+    started = {events.suffix(key): at for key, at in work.read_notes(trial.contender.stage.notes)}
+    waits = [started[suffix] - reply.sent_at for suffix, reply in sent.items()]
+    yield _ceiling("At 50/s: accept p95 ms", 1), _milliseconds(list(sent.values()), 95)
+    yield _ceiling("At 50/s: to handler start p95 ms", 1), percentile(waits, 95) * 1000
 
 
 def effect(label: str, trial: Trial, options: Namespace) -> Results:
     _start_warm(trial)
-    for _ in range(options.runs):
-        replies = trial.flood(options.seconds / 2)  # Working them off takes longer than sending.
-        trial.drain()
-        yield Figure(f"Finished/s, {label}", at_least=3), _rate(replies, time.time())
+    replies = trial.flood(options.seconds / 2)  # Working them off takes longer than sending.
+    trial.drain()
+    yield Figure(f"Finished/s, {label}", at_least=3), _rate(replies, time.time())
 
 
 def slow_destination(trial: Trial, options: Namespace) -> Results:
     _start_warm(trial)
     possible = SLOW_CONCURRENCY / SLOW_REPLY_SECONDS
     figure = Figure("Forwarded/s, 200 ms replies, 50 at once", at_least=0.8 * possible)
-    for _ in range(options.runs):
-        replies = list(trial.send(round(possible * options.seconds * 2)).values())
-        trial.drain()
-        yield figure, _rate(replies, time.time())
+    replies = list(trial.send(round(possible * options.seconds * 2)).values())
+    trial.drain()
+    yield figure, _rate(replies, time.time())
 
 
 def backlog(trial: Trial, options: Namespace) -> Results:

@@ -49,6 +49,7 @@ class Stage:
         if setup == "postgres":
             self.postgres = postgres = cleanup.enter_context(Postgres())
             self.database_url, shop_url = postgres.create_database(), postgres.create_database()
+            postgres.run_in()
         else:
             self.database_url = f"sqlite:///{self.folder}/events.db"
             shop_url = f"sqlite:///{self.folder}/shop.db"

@@ -104,6 +104,15 @@ class Postgres(Server):
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(statement)
 
+    def run_in(self):
+        """Leave a gigabyte of WAL files to reuse, as a server that has been busy has.
+
+        A new one makes each file when it needs it, and all commits wait for that.
+        """
+        switch = "pg_logical_emit_message(false, '', ''), pg_switch_wal()"
+        self.execute(f"select {switch} from generate_series(1, 64)")
+        self.execute("checkpoint")
+
     def create_database(self):
         """Return the URL of a new, empty database."""
         name = f"db_{uuid.uuid4().hex[:12]}"
