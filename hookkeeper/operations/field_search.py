@@ -4,7 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
+
+import msgspec
 
 from hookkeeper.masking import LABELS, MASK
 from hookkeeper.operations import payloads
@@ -25,35 +28,49 @@ class FieldSearch:
         return f"{'.'.join(self.path)}:{self.value if self.path[-1] in LABELS else MASK}"
 
     def matches(self, item: Stored) -> bool:
-        follows = self._follows_its_key(item.body or b"")
+        body = item.body or b""
+        follows = self._follows_its_key(body)
         if follows is False or (follows and len(self.path) == 1):
             return follows
+        if (most := self._most_starts(body)) == 0:
+            return False
         event = payloads.readable(item)
-        return event is not None and any(map(self._equals, self._candidates(event.payload)))
+        starts = islice(self._starts(event.payload), most) if event else ()
+        return any(self._equals(value) for node in starts for value in values_at(node, self.path))
 
     def _follows_its_key(self, body: bytes) -> bool | None:
         """Settle most payloads unparsed. Return None where the bytes alone cannot tell."""
         key = self.path[-1]
-        if not (body.startswith(b"{") and key.isascii()) or key.isdecimal():
+        if not _would_show(key, body) or key.isdecimal():
             return None
         following = re.findall(b'"%s"%s' % (re.escape(key).encode(), _JSON_VALUE), body)
         try:
-            return any(self._equals(json.loads(text)) for text in set(following))
+            return any(map(self._equals, map(msgspec.json.decode, dict.fromkeys(following))))
         except ValueError:  # A list, say.
             return None
+
+    def _most_starts(self, body: bytes) -> int | None:
+        """Once the first key has been met this often, the rest of the payload can be left."""
+        key = self.path[0]
+        return body.count(b'"%s"' % key.encode()) if _would_show(key, body) else None
 
     def _equals(self, value: Any) -> bool:
         if type(value) is float and re.fullmatch(r"-?\d+(\.\d+)?", self.value):
             return value == float(self.value)
         return as_typed(value) == self.value
 
-    def _candidates(self, payload: Any) -> Iterator[Any]:
+    def _starts(self, payload: Any) -> Iterator[Any]:
         containers: list[Any] = [payload] if isinstance(payload, dict | list) else []
         for node in containers:
             if type(node) is dict and self.path[0] in node:
-                yield from values_at(node, self.path)
+                yield node
             children = node.values() if type(node) is dict else node
             containers += [child for child in children if type(child) in (dict, list)]
+
+
+def _would_show(key: str, body: bytes) -> bool:
+    """Whether the key, if the payload has it, is in its bytes as typed."""
+    return body.startswith(b"{") and key.isascii()
 
 
 def values_at(value: Any, path: Sequence[str]) -> Iterator[Any]:
@@ -72,4 +89,6 @@ def values_at(value: Any, path: Sequence[str]) -> Iterator[Any]:
 def as_typed(value: Any) -> str:
     if isinstance(value, dict):
         return ""
+    if type(value) is int:
+        return str(value)
     return " ".join((value if isinstance(value, str) else json.dumps(value)).split()).casefold()

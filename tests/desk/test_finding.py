@@ -106,6 +106,14 @@ def test_an_email_finds_its_customers_events_that_do_not_carry_it(shop):
     assert shop.find("help@example.com") == ["evt_4"]
 
 
+def test_a_field_search_tries_every_place_where_its_path_can_start(small_shop):
+    small_shop.send("evt_0", plan={"seats": 1}, kind="plan", lines=[{"plan": {"seats": 2**70}}])
+    small_shop.send("evt_1", seats=1, tags=["a", "b"])
+
+    assert small_shop.find("plan.seats:1") == small_shop.find(f"plan.seats:{2**70}") == ["evt_0"]
+    assert (small_shop.find("tags.1:b"), small_shop.find("tags.0:b")) == (["evt_1"], [])
+
+
 def test_a_field_search_stays_within_the_filters_and_says_how_far_it_looked(shop, monkeypatch):
     monkeypatch.setattr(event_filter, "LOOK_AT", 3)
     shop.send("evt_0", lines=[{"plan": {"nickname": "Größe L"}}], paid=True, rate=1.1)
