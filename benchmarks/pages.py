@@ -17,7 +17,8 @@ from hookkeeper.operations import payloads, triage
 from hookkeeper.store import event_lists, sql
 from tests.support import access
 
-PAGES = """/ /?period=day /?period=week /events /events?state=dead /events?state=dead,retrying,done
+PAGES = """/ /?period=day /?period=week /?period=week&compare=all
+    /events /events?state=dead /events?state=dead,retrying,done
     /events?source={source}&type=charge.c* /events?from=20d&to=10d /events?state=dead&to=15d
     /events?by=failure&from=20d /events?source={source} /events?source=stripe-quiet
     /events?state=held&type=none /events/live /events/live?state=dead /events/{newest}

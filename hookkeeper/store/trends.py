@@ -22,9 +22,10 @@ class Period(NamedTuple):
 DAY = Period(HOUR, 24)
 
 
-def by_source(metrics: Iterable[str], starts: range) -> Counter[tuple[str, str]]:
+def by_source(metrics: Iterable[str], starts: range, source: str = "") -> Counter[tuple[str, str]]:
     """Count by metric and source."""
-    return Counter({(metric, name): n for metric, name, n in _summed(metrics, starts, "source")})
+    rows = _summed(metrics, starts, "source", source)
+    return Counter({(metric, name): count for metric, name, count in rows})
 
 
 def series_by_source(metric: str, starts: range) -> dict[str, list[int]]:

@@ -41,7 +41,7 @@ def hold(shops, name, amount=100):
 
 def test_twelve_busy_sources_take_as_many_statements_as_one(shops, statements):
     page, api = access.signed_in(shops, "viewer"), access.api(shops, "viewer")
-    paths = ["/reconciliation", "/sources", "/?period=week"]
+    paths = ["/reconciliation", "/sources", "/?period=week&compare=all"]
     asked = [(page.get, path) for path in paths]
     asked += [(api.get, f"/api/v1{path}") for path in [*paths[:2], "/trends?metric=received"]]
 
@@ -96,3 +96,15 @@ def test_a_backfilled_event_is_not_a_sources_last_delivery(shops):
 
     delivered = api.get("/api/v1/events").json()["items"][-1]["received_at"]
     assert last == dict.fromkeys(NAMES) | {"shop-1": delivered}
+
+
+def test_the_overview_stays_short_and_lists_every_source_when_asked(shops):
+    for name in NAMES:
+        hold(shops, name)
+    page, api = access.signed_in(shops, "viewer"), access.api(shops, "viewer")
+
+    concerns = api.get("/api/v1/concerns").json()["items"]
+
+    assert [c["title"] for c in concerns if c["kind"] == "Held"][6:] == ["6 more sources"]
+    queries = ("", "source=shop-3", "compare=all")
+    assert [page.get(f"/?{q}").text.count("/sources?source=") for q in queries] == [0, 1, 12]

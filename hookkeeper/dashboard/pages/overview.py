@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from flask import Blueprint, render_template, request
 
 from hookkeeper import clock
-from hookkeeper.dashboard import attention, wording
+from hookkeeper.dashboard import attention, forms, wording
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.charts import Chart, chart
 from hookkeeper.settings import current_settings
@@ -28,13 +28,18 @@ def index() -> str:
     if period not in _PERIODS:
         period = "day" if (trends.first_hour("received") or now) < now - 2 * HOUR else "hour"
     starts, source = _PERIODS[period].starts(now), request.args.get("source", "")
+    listed = settings.sources
+    if len(listed) > forms.SOURCES_IN_FULL and not request.args.get("compare"):
+        listed = {source: listed[source]} if source in listed else {}
+    only = next(iter(listed)) if len(listed) == 1 else ""
     return render_template(
         "overview.html",
         concerns=list(attention.concerns(settings, now)),
         counts=counters.by_state(),
         period=period,
         charts=_charts(starts, source),
-        totals=trends.by_source(_METRICS, starts),
+        listed=listed,
+        totals=trends.by_source(_METRICS, starts, only) if listed else {},
     )
 
 

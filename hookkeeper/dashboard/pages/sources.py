@@ -5,6 +5,7 @@ from flask import Blueprint, render_template, request
 from hookkeeper.dashboard import forms
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.endpoints import endpoints
+from hookkeeper.store.states import DEAD, RETRYING
 
 blueprint = Blueprint("sources", __name__)
 
@@ -14,7 +15,7 @@ blueprint = Blueprint("sources", __name__)
 def index() -> str:
     every, name = endpoints(), request.args.get("source")
     chosen = [endpoint for endpoint in every if endpoint.source.name == name] or every
-    chosen.sort(key=lambda endpoint: not endpoint.troubles)
+    chosen.sort(key=lambda e: (not e.troubles, not (e.states[DEAD] or e.states[RETRYING])))
     return render_template(
         "sources.html",
         endpoints=chosen,
