@@ -1,7 +1,8 @@
 """What a handler can do besides read its event."""
 
 import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from flask import Flask
 from sqlalchemy import Engine
+from sqlalchemy.exc import OperationalError
 
 from hookkeeper import clock
 from hookkeeper.processing import markers, records, user_code
@@ -24,6 +26,7 @@ from hookkeeper.store.effects import EffectKey, EffectNote
 from hookkeeper.store.records import RecordState
 
 KEY_WAIT_SECONDS = 1
+OUTAGE_WAIT_SECONDS = 10
 
 Written = TypeVar("Written")
 
@@ -83,7 +86,7 @@ class Context:
 
     def fetch(self) -> Record:
         """Ask the provider for the object, and return its updated record."""
-        with self._place.app.app_context():
+        with self._excusing_outages(), self._place.app.app_context():
             self._record = self._place.fetcher.fetch(self._event)
         return Record.of(self._record)
 
@@ -100,7 +103,7 @@ class Context:
         marker = markers.Marker(self._place.outside_key(key), *key, self._event.event_id)
         note = EffectNote("once_in", key.action, key.reference)
         if (earlier := markers.run_once(database, marker, write)) is not None:
-            with self._place.app.app_context():
+            with self._excusing_outages(), self._place.app.app_context():
                 note.skipped, note.done_by = True, effects.event_pk_of(key.source, earlier)
         self._effects.append(note)
         return not note.skipped
@@ -130,8 +133,18 @@ class Context:
         except BaseException:
             persist(lambda: self._write(lambda: effects.give_back(key, until)))
             raise
-        persist(lambda: self._write(lambda: effects.complete(key, self._event.id, result)))
+        with self._excusing_outages():
+            persist(lambda: self._write(lambda: effects.complete(key, self._event.id, result)))
         return result
+
+    @contextmanager
+    def _excusing_outages(self) -> Iterator[None]:
+        """Our own database is not the handler's fault. It runs again even if it catches this."""
+        try:
+            yield
+        except OperationalError:
+            self._outcome.uses_retry, self._outcome.wait = False, OUTAGE_WAIT_SECONDS
+            raise
 
     def _write(self, write: Callable[[], Written]) -> Written:
         """Use the worker's own connection, whatever context or thread the handler calls from."""
@@ -140,7 +153,7 @@ class Context:
 
     @cached_property
     def _record(self) -> RecordState | None:
-        with self._place.app.app_context():
+        with self._excusing_outages(), self._place.app.app_context():
             return self._place.fetcher.current(self._event)
 
     def _after_postings(self, write: Callable[[], Written]) -> Written:
@@ -150,7 +163,9 @@ class Context:
         def both() -> Written | LedgerConflict:
             return self._postings.write().get(self._event.id) or write()
 
-        if isinstance(written := self._write(both), LedgerConflict):
+        with self._excusing_outages():
+            written = self._write(both)
+        if isinstance(written, LedgerConflict):
             raise written
         return written
 

@@ -1,7 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from textwrap import dedent
 
 import pytest
@@ -10,7 +10,8 @@ from sqlalchemy import create_engine, make_url, text
 from sqlalchemy.exc import DBAPIError
 
 from hookkeeper.processing import markers
-from hookkeeper.store import ledger, renames
+from hookkeeper.store import ledger, renames, sql
+from hookkeeper.store.database import on_sqlite
 from hookkeeper.store.effects import read_notes
 from tests.support.events import outcomes, paid
 
@@ -296,3 +297,37 @@ def test_a_renamed_source_keeps_every_key(make_sandbox, shop):
 
     assert outcomes(sandbox, "evt_1") == ["succeeded"]
     assert (len(sandbox.ledger()), credits(shop), len(keys), len(set(keys))) == (1, 1, 4, 1)
+
+
+@pytest.mark.parametrize("swallowing", [(), (Exception,)])
+def test_an_outage_of_our_database_costs_a_handler_no_retry(make_sandbox, swallowing):
+    sandbox, sent = make_sandbox(retry_delays=[]), []
+    outages = [True]
+
+    @sandbox.handler("stripe", "*")
+    def send_receipt(event, ctx):
+        with outage(sandbox) if outages and outages.pop() else nullcontext(), suppress(*swallowing):
+            ctx.once("receipt", "in_1", sent.append)
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain(retries=True)
+
+    assert (sandbox.event("evt_1").state, len(sent)) == ("done", 1)
+
+
+@contextmanager
+def outage(sandbox):
+    """Make SQLite refuse a table, or PostgreSQL hang up on everyone."""
+    with sandbox.app.app_context():
+        if on_sqlite():
+            sql.run("ALTER TABLE effects RENAME TO away")
+        else:
+            sql.run(
+                """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+            )
+        try:
+            yield
+        finally:
+            if on_sqlite():
+                sql.run("ALTER TABLE away RENAME TO effects")
