@@ -52,7 +52,7 @@ def _step(stored: Stored, name: str) -> NewStep:
     # Handlers take turns on an object. A destination or a fetch waits only for its own kind.
     scope = name if ":" in name else ""
     subject = (stored.object_type or "", stored.object_id or stored.event_id)
-    return NewStep(stored.id, name, short_hash(scope, stored.source, *subject))
+    return NewStep(stored.id, name, short_hash(scope, *subject))  # A source can be renamed.
 
 
 def describe(error: Exception) -> str:

@@ -20,8 +20,6 @@ def bring_up_to_date(settings: Settings) -> None:
     """Migrate, and move the rows of each renamed source."""
     try:
         schema.migrate()
-        for source in settings.sources.values():
-            if source.renamed_from:
-                renames.rename(source.renamed_from, source.name)
+        renames.follow({name: source.renamed_from for name, source in settings.sources.items()})
     except (OperationalError, OSError) as error:
         raise UserError(f"database_url: cannot use the database: {cause_of(error)}") from None

@@ -291,8 +291,8 @@ def test_a_renamed_source_keeps_every_key(make_sandbox, shop):
 
     for old, new in [("a", "b"), ("b", "c")]:
         with use(old).app.app_context():
-            renames.rename(old, new)
-            renames.rename(old, new)
+            renames.follow({new: old})
+            renames.follow({new: old})
     sandbox = use("c")
 
     assert outcomes(sandbox, "evt_1") == ["succeeded"]
