@@ -6,6 +6,7 @@ from functools import cache
 from hookkeeper.operations import payloads
 from hookkeeper.processing.ordering import Order
 from hookkeeper.processing.records import state_of
+from hookkeeper.processing.terms import is_reversal
 from hookkeeper.settings import current_settings
 from hookkeeper.store import browsing, event_lists, records, terms
 from hookkeeper.store.event_lists import EventRow
@@ -23,7 +24,7 @@ def order_of(source: str) -> Order:
 def among(rows: Sequence[EventRow]) -> set[int]:
     """This reads payloads, so it can take long."""
     keys = _keys(rows)
-    found = _reversed(keys)
+    found = _reversed(rows)
     carriers = event_lists.carriers_of(keys.values())
     overtaken = [pk for pk, key in keys.items() if carriers.get(key, pk) != pk and pk not in found]
     order = cache(order_of)
@@ -43,7 +44,7 @@ def at_a_glance(row: EventRow) -> bool:
         return bool(among([row]))
     record = browsing.record(source=row.source, type=row.object_type, object_id=row.object_id)
     newest = record and (record.event_at if record.fetched_at else record.at)
-    return (newest or 0) > (row.created_at or row.received_at) or bool(_reversed(_keys([row])))
+    return (newest or 0) > (row.created_at or row.received_at) or bool(_reversed([row]))
 
 
 def _keys(rows: Sequence[EventRow]) -> dict[int, RecordKey]:
@@ -54,6 +55,8 @@ def _keys(rows: Sequence[EventRow]) -> dict[int, RecordKey]:
     }
 
 
-def _reversed(keys: dict[int, RecordKey]) -> set[int]:
+def _reversed(rows: Sequence[EventRow]) -> set[int]:
+    """An event that itself tells of the refund, as `charge.refunded` does, is not undone by it."""
+    keys = _keys([row for row in rows if not is_reversal(row.type)])
     undone = terms.reversed_among(key.object_id for key in keys.values())
     return {pk for pk, key in keys.items() if key.object_id in undone}

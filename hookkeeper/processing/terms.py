@@ -25,7 +25,8 @@ _REFERENCE_KEY = re.compile(
 )
 _OBJECT_ID = re.compile(r"[a-z]{1,12}(?:_[a-z]+)?_[a-z]*[A-Z\d][A-Za-z\d]*").fullmatch
 _NUMBER_IN_PROSE = re.compile(r"(?<![\w.,-])[A-Za-z_-]{0,12}\d{4}[\w-]*")
-_REVERSAL = re.compile(r"refund|dispute|chargeback|revers", re.IGNORECASE).search
+is_reversal = re.compile(r"refund|dispute|chargeback|revers", re.IGNORECASE).search
+"""Takes an event's type."""
 _PAYMENT_KEYS = ("payment_intent", "charge", "invoice", "payment_id", "order_id", "transaction_id")
 
 
@@ -33,7 +34,7 @@ def terms_of(event: Event) -> set[str]:
     found = {event.event_id}
     if snapshot := event.snapshot:
         found.add(snapshot.id)
-        if snapshot.data and _REVERSAL(event.type):
+        if snapshot.data and is_reversal(event.type):
             payments = (snapshot.data.get(key) for key in _PAYMENT_KEYS)
             found.update(f"{REVERSES}{id}" for id in payments if type(id) in (str, int))
     values = _values_in(event.payload)

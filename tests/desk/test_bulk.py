@@ -92,6 +92,16 @@ def test_a_payment_refunded_after_the_preview_is_not_replayed(shop):
     assert (run.superseded, run.acted, run.skipped) == (0, 1, 1)
 
 
+def test_the_news_of_a_refund_is_not_superseded_by_that_refund(shop):
+    shop.send("evt_refund", "refund.created", of={"id": "re_1"}, charge="ch_1")
+    shop.send("evt_news", "charge.refunded", of={"id": "ch_1"})
+    shop.sandbox.drain()
+
+    run = prepare(shop, events=EventFilter(type="charge.refunded"))
+
+    assert (run.total, run.superseded) == (1, 0)
+
+
 @pytest.mark.parametrize(("action", "acted"), [("replay", 0), ("discard", 1)])
 def test_the_api_leaves_superseded_events_out_only_where_the_page_does(small_shop, action, acted):
     small_shop.send("evt_1", "payment_intent.succeeded", of={"id": "pi_1"})
