@@ -1,4 +1,4 @@
-"""The `hookkeeper` command. Each module here whose name has no leading underscore is a command.
+"""The `hookkeeper` command. Each of its commands is a module, listed below.
 
 They import the product inside their functions, so that `--help` is quick.
 """

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hookkeeper.errors import UserError
+from hookkeeper.iterables import batched
 from hookkeeper.operations import excision, payloads
 from hookkeeper.processing.terms import terms_of
 from hookkeeper.store import audit, copying, erasing, erasures, events, forgetting, pruning, wal
@@ -90,7 +91,7 @@ def erase(seen: Preview, actor: str, reason: str | None, progress: Progress) -> 
     # Workers may have made records and results of those events since the preview.
     erasing.search(_DERIVED, person.mentioned_in, found, progress)
     for place in _DERIVED:
-        for keys in pruning.batched(found.rows[place.table], _BATCH):
+        for keys in batched(found.rows[place.table], _BATCH):
             with transaction():
                 erasing.blank(place, keys)
     deadline = time.monotonic() + _WAIT_SECONDS
@@ -126,7 +127,7 @@ def _forget_events(event_pks: list[int], progress: Progress) -> list[int]:
     left, deadline = event_pks, time.monotonic() + _WAIT_SECONDS
     while True:
         running: list[int] = []
-        for position, batch in enumerate(pruning.batched(left, _BATCH)):
+        for position, batch in enumerate(batched(left, _BATCH)):
             progress("Erasing events", position * _BATCH / len(left))
             with transaction():
                 running += forgetting.forget_events(batch)

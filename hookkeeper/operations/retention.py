@@ -14,6 +14,8 @@ from hookkeeper.store.terms import SEGMENT_EVENTS
 
 _LAST_COMPLETE_PASS = "pruned"
 _REST_FACTOR = 4
+_UNDO_SECONDS = DAY
+"""An old dead letter that was closed just now keeps its payload and its record for this long."""
 
 
 def prune_daily(settings: Settings, now: float) -> Iterator[float]:
@@ -70,8 +72,7 @@ class Pruner:
             if not pruning.has_events(start, end, latest):
                 continue
             for first in range(start, end, WINDOW):
-                # An old dead letter that was closed today keeps its payload for an undo.
-                aged = pruning.finished_events(first, latest, settled_before=self.now - DAY)
+                aged = pruning.finished_events(first, latest, self.now - _UNDO_SECONDS)
                 expired = [e for e in aged if e.received_at < self._cutoff(e.source)]
                 for count in pruning.drop_payloads(expired):
                     self.payloads += count
@@ -80,7 +81,8 @@ class Pruner:
                 yield end - 1
 
     def _prune_records(self, last: int, latest: float) -> Iterator[int]:
-        needed, kept = pruning.objects_still_needed(), self.settings.keep_records
+        needed = pruning.objects_still_needed(self.now - _UNDO_SECONDS)
+        kept = self.settings.keep_records
         for first in range(0, last + 1, WINDOW):
             yield first
             expired = [

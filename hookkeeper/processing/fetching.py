@@ -8,6 +8,7 @@ from hookkeeper.processing import records
 from hookkeeper.processing.event import Event
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import Snapshot, apis
+from hookkeeper.store import erasures
 from hookkeeper.store import records as stored_records
 from hookkeeper.store.database import transaction
 from hookkeeper.store.records import RecordState
@@ -40,6 +41,8 @@ class Fetcher:
         started = clock.now()
         found = api.fetch(wanted, event.api_version)
         state = records.state_of(event.source, found, fetched_at=started)
+        if erasures.load().mentioned_in(state.data, dated=event.created_at.timestamp()):
+            state = state._replace(data=None)
         with transaction():
             return records.apply([state], self._registry.orders)[state.key]
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 
 import msgspec
@@ -13,7 +14,7 @@ from hookkeeper.providers.apis.errors import Unconfirmed, WrongKey
 from hookkeeper.reconcile.events import MISSED, paired
 from hookkeeper.reconcile.findings import MISSED_EVENT, Sides
 from hookkeeper.reconcile.work import Stage, Work, pause
-from hookkeeper.store import diffs, erasures, forgetting, holdings, inbox, processes, runs
+from hookkeeper.store import diffs, erasures, holdings, inbox, processes, runs
 from hookkeeper.store.diffs import EVENTS, Finding
 from hookkeeper.store.inbox import Arrival
 from hookkeeper.store.states import PENDING, PROCESSING
@@ -33,20 +34,19 @@ def backfill(work: Work, part: Part) -> None:
     while slips := runs.first_slips(work.run_id, MISSED, _BATCH):
         missed = [msgspec.json.decode(body, type=ListedEvent) for _, body in slips]
         still = paired(work.source.name, {as_key(event.event_id): event for event in missed})
-        arrivals, findings = [], []
+        arrivals, findings, erased = [], [], erasures.load()
         for event in [event for event, ours in still if ours is None]:
-            try:
-                arrivals.append(_admit(work, event))
-            except Unconfirmed:
+            arrival = None
+            with suppress(Unconfirmed):
+                arrival = _admit(work, event)
+            if arrival and not erased.mentioned_in(arrival.body, dated=event.created_at):
+                arrivals.append(arrival)
+            else:
                 findings.append(_without_payload(event))
-        erased = erasures.load()
-        unwanted = {a.event.event_id for a in arrivals if erased.mentioned_in(a.body)}
         with work.saving():
             # An original that arrives first takes the key, and then nothing was missed.
             for arrival, pk in zip(arrivals, inbox.store(arrivals), strict=True):
                 findings += [_backfilled(arrival, pk)] if pk else []
-            if unwanted:
-                forgetting.forget_events(f.event_pk for f in findings if f.subject_id in unwanted)
             work.report(findings)
             runs.remove_slips(id for id, _ in slips)
             part.listed += len(findings)

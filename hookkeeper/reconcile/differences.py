@@ -23,7 +23,10 @@ def explain(diff: Diff) -> str:
     is_open = state_of(diff) in ("open", "accepted")
     if diff.kind == MISSED_EVENT:
         if not diff.repaired:
-            return "This event never reached us, and the provider no longer has its payload."
+            return (
+                "This event never reached us, and no handler ran for it. The provider no longer "
+                "has its payload, or it is about a person who has since been erased."
+            )
         then = "has not finished" if diff.closed_at is None else "has finished"
         return f"This event never reached us. It was backfilled, and {then}."
     ours = "our record" if diff.against == RECORDS else f"the table {diff.place}"

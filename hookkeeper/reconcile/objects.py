@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from hookkeeper import clock
+from hookkeeper.iterables import batched
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Facts
 from hookkeeper.providers.apis.errors import ApiError
@@ -17,7 +18,7 @@ from hookkeeper.reconcile.findings import facts_at_provider, facts_of, is_blank
 from hookkeeper.reconcile.sameness import changed
 from hookkeeper.reconcile.scratch import Brief, Sighting
 from hookkeeper.reconcile.totals import Totals
-from hookkeeper.reconcile.work import Stage, Work, advance, batches
+from hookkeeper.reconcile.work import Stage, Work, advance
 from hookkeeper.store import holdings, records, runs
 from hookkeeper.store.holdings import Listed
 from hookkeeper.store.records import RecordKey, RecordState
@@ -123,7 +124,7 @@ def sweep(work: Work, part: Part) -> None:
     _require_lists(work, type)
     fetching = Fetching(work.api)
     unseen = (r for batch in _unseen(work, type, part.since) for r in batch)
-    for batch in batches(unseen, 25):
+    for batch in batched(unseen, 25):
         slips: list[NewSlip] = []
         fetched: list[Sighting] = []
         for record in _records(work, type, [listed.object_id for listed in batch]).values():

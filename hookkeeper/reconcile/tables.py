@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hookkeeper import clock
+from hookkeeper.iterables import batched
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.reconcile import application, findings
@@ -12,7 +13,7 @@ from hookkeeper.reconcile.fetching import Fetching
 from hookkeeper.reconcile.objects import brief_of
 from hookkeeper.reconcile.scratch import Brief, Held
 from hookkeeper.reconcile.totals import Totals
-from hookkeeper.reconcile.work import Stage, Work, batches
+from hookkeeper.reconcile.work import Stage, Work
 from hookkeeper.settings.reconcile import Table
 from hookkeeper.store import diffs, records, runs
 from hookkeeper.store.diffs import TABLE, Finding
@@ -56,10 +57,10 @@ class _Comparison:
     def run(self) -> None:
         work, type = self.work, self.table.object
         self.started_at, self.has_live = clock.now(), diffs.count(self.live) > 0
-        for batch in batches(map(Pair._make, work.scratch.pairs(type)), _BATCH):
+        for batch in batched(map(Pair._make, work.scratch.pairs(type)), _BATCH):
             self._settle(batch)
         any_listed = self.checked > 0
-        for batch in batches(self._unlisted_rows(), 50):
+        for batch in batched(self._unlisted_rows(), 50):
             self._settle(batch)
         for earlier in diffs.walk(self.live, diffs.last_seen_before(self.started_at)):
             ids = [diff.subject_id for diff in earlier]

@@ -1,12 +1,11 @@
 """What the stages of one attempt at a run share."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -28,7 +27,6 @@ from hookkeeper.store.runs import NewSlip
 from hookkeeper.store.tables.reconciliation import Part
 from hookkeeper.store.tasks import RunningTask, TaskStopped
 
-Item = TypeVar("Item")
 _SEEN = "seen"
 
 
@@ -121,9 +119,3 @@ def api_of(source: Source) -> Api:
         )
     except ValueError as error:
         raise UserError(f"sources.{source.name}: {error}") from None
-
-
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    rest = iter(items)
-    while batch := list(islice(rest, size)):
-        yield batch

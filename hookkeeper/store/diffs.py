@@ -7,12 +7,11 @@ from sqlalchemy import ColumnElement, Select, and_, func, select, update
 
 from hookkeeper.store import sql
 from hookkeeper.store.database import db, take_turns
-from hookkeeper.store.states import DISCARDED, DONE, RECORDED
+from hookkeeper.store.states import FINISHED
 from hookkeeper.store.tables.events import Event
 from hookkeeper.store.tables.reconciliation import Diff, Remark, Run
 
 EVENTS, RECORDS, TABLE = "events", "records", "table"
-FINISHED = (DONE, RECORDED, DISCARDED)
 _BATCH = 500
 
 IS_LIVE = Diff.closed_at.is_(None)

@@ -10,8 +10,8 @@ from sqlalchemy import Table, delete, tuple_, update
 from hookkeeper.store import copying, schema, sql
 from hookkeeper.store.copying import Driver, Progress
 from hookkeeper.store.database import db
-from hookkeeper.store.forgetting import FINISHED
 from hookkeeper.store.personal import KEPT_KEYS, Place
+from hookkeeper.store.states import FINISHED
 
 Key = tuple[Any, ...]
 Mentions = Callable[[Any], bool]

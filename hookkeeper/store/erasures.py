@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -46,21 +47,23 @@ def identifiers_in(text: str) -> set[str]:
 
 @dataclass(frozen=True)
 class Erased:
-    fingerprints: frozenset[int]
+    times: dict[int, float]
+    """By fingerprint."""
     lengths: frozenset[int]
 
-    def mentioned_in(self, content: bytes | str | None) -> bool:
-        if not (self.fingerprints and content):
+    def mentioned_in(self, content: bytes | str | None, dated: float = 0) -> bool:
+        """What is `dated` after an erasure is new business with that person, and does not count."""
+        if not (self.times and content):
             return False
         words = (word for word in identifiers_in(decoded(content)) if len(word) in self.lengths)
-        return not self.fingerprints.isdisjoint(map(short_hash, words))
+        return any(self.times.get(short_hash(word), -inf) >= dated for word in words)
 
 
 def load() -> Erased:
-    rows = sql.run("SELECT fingerprint, length FROM erasures")
-    return Erased(frozenset(row[0] for row in rows), frozenset(row[1] for row in rows))
+    rows = sql.run("SELECT fingerprint, at, length FROM erasures")
+    return Erased(dict(row[:2] for row in rows), frozenset(row[2] for row in rows))
 
 
 def remember(identifiers: Iterable[str]) -> None:
     rows = [_Row(short_hash(word), len(word), clock.now()) for word in identifiers]
-    sql.insert("erasures", rows, "ON CONFLICT DO NOTHING")
+    sql.insert("erasures", rows, "ON CONFLICT (fingerprint) DO UPDATE SET at = excluded.at")

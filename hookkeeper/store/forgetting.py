@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from hookkeeper.store import backlog, events, inbox, interventions, sql
-from hookkeeper.store.states import DISCARDED, DONE, PROCESSING, RECORDED
+from hookkeeper.store.states import FINISHED, PROCESSING
 from hookkeeper.store.terms import TermRow
 
-FINISHED = (DONE, RECORDED, DISCARDED)
 # Unlike NOT EXISTS, this cannot be planned as a scan of the payloads.
 _SPENT = "segment = :segment AND (SELECT 1 FROM payloads WHERE event_pk = terms.event_pk) IS NULL"
 
@@ -23,14 +22,13 @@ def replace_body(event_pk: int, body: bytes) -> None:
     sql.run("UPDATE events SET size = :size WHERE id = :pk", size=len(body), pk=event_pk)
 
 
-def forget_events(event_pks: Iterable[int | None]) -> set[int]:
+def forget_events(event_pks: Sequence[int]) -> set[int]:
     """Drop payloads in any state, and discard what had not finished.
 
     Return the events that were left alone because a worker is running them.
     """
-    wanted = [pk for pk in event_pks if pk is not None]
-    backlog.remove(wanted)  # Before the lock, as a worker that takes events up does.
-    locked = events.lock_up_to_date(wanted)
+    backlog.remove(event_pks)  # Before the lock, as a worker that takes events up does.
+    locked = events.lock_up_to_date(event_pks)
     running = {pk for pk, event in locked.items() if event.state == PROCESSING}
     inbox.add(running)
     idle = {pk: event for pk, event in locked.items() if pk not in running}

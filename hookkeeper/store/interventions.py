@@ -51,7 +51,11 @@ def release(locked: dict[int, Locked]) -> Refusals:
 
 
 def dead_letter(locked: dict[int, Locked], reason: str) -> Refusals:
+    erased = _erased(locked)
+
     def refusal(event: Locked) -> str | None:
+        if event.id in erased:
+            return _ERASED
         if event.state == DEAD and event.cause in (MANUAL, UNUSABLE):
             return "It is already a dead letter."
         return {PROCESSING: _RUNNING, HELD: _IS_HELD, DISCARDED: _IS_DISCARDED}.get(event.state)

@@ -1,16 +1,15 @@
 """Finds what has outlived its retention without a lock, and removes it a little at a time."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
+from hookkeeper.iterables import batched
 from hookkeeper.store import events, forgetting, sql
 from hookkeeper.store.counters import HOUR, MINUTE
 from hookkeeper.store.database import transaction
-from hookkeeper.store.forgetting import FINISHED
 from hookkeeper.store.personal import NO_SIDES
 from hookkeeper.store.records import RecordKey
-from hookkeeper.store.states import EVENT_STATES, MANUAL, UNUSABLE
+from hookkeeper.store.states import DISCARDED, EVENT_STATES, FINISHED, MANUAL, UNUSABLE
 from hookkeeper.store.terms import SEGMENT_EVENTS
 
 DAY = 24 * HOUR
@@ -112,10 +111,14 @@ def drop_terms(segment: int) -> Iterator[None]:
         yield
 
 
-def objects_still_needed() -> set[RecordKey]:
+def objects_still_needed(settled_before: float) -> set[RecordKey]:
     """Return the objects of events that may yet be handled, and so may read their record."""
-    query = f"SELECT DISTINCT source, object_type, object_id FROM events WHERE state IN {_OPEN}"
-    return {RecordKey(*row) for row in sql.run(query)}
+    rows = sql.run(
+        f"""SELECT DISTINCT source, object_type, object_id FROM events
+        WHERE state IN {(*_OPEN, DISCARDED)} AND (state <> '{DISCARDED}' OR changed_at >= :at)""",
+        at=settled_before,
+    )
+    return {RecordKey(*row) for row in rows}
 
 
 def idle_records(first: int, before: float) -> list[tuple[int, float, RecordKey]]:
@@ -176,12 +179,6 @@ def drop_leftovers(now: float) -> Iterator[None]:
 def is_done(name: str, period: int) -> bool:
     query = "SELECT 1 FROM chore_runs WHERE name = :name AND period >= :period"
     return bool(sql.run(query, name=name, period=period))
-
-
-def batched(items: Sequence[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def _small_batches(aged: Sequence[Aged]) -> Iterator[list[int]]:

@@ -13,6 +13,8 @@ DISCARDED: Final = "discarded"
 
 EVENT_STATES: Final = (PENDING, PROCESSING, RETRYING, DONE, RECORDED, HELD, DEAD, DISCARDED)
 UNFINISHED: Final = (PENDING, PROCESSING, RETRYING)
+FINISHED: Final = (DONE, RECORDED, DISCARDED)
+"""Held and dead events are neither: they wait for a person."""
 
 # The two causes of dead letters that are not a step's failure.
 UNUSABLE: Final = "unusable"

@@ -54,6 +54,7 @@ def test_finished_events_lose_their_payload_and_the_others_keep_it(make_sandbox)
     assert sandbox.record("stripe", "customer", "cus_1").data
 
     assert sandbox.act("replay", "evt_done", again=True) == "Its payload has been erased."
+    assert sandbox.act("dead-letter", "evt_done") == "Its payload has been erased."
     page = access.signed_in(sandbox).get(f"/events/{sandbox.event('evt_done').id}")
     assert "erased" in page.raise_for_status().text
     sandbox.send("stripe", paid("done"))
@@ -192,3 +193,23 @@ def test_an_errors_text_goes_with_the_last_payload_of_its_group(sandbox):
     browser = access.signed_in(sandbox)
     for path in ("/", "/events", "/events/1", "/dead-letters"):
         assert "Mended" not in browser.get(path).raise_for_status().text
+
+
+def test_an_old_dead_letter_whose_discard_is_undone_still_has_its_record(sandbox):
+    seen = []
+
+    @sandbox.handler("stripe", "invoice.paid")
+    def fulfil(event, ctx):
+        seen.append(ctx.record["id"])
+        raise PermanentError
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+    sandbox.advance(100 * DAY)
+    sandbox.act("discard", "evt_1")
+    prune(sandbox)
+    for action in ("undo-discard", "replay"):
+        assert sandbox.act(action, "evt_1") is None
+    sandbox.drain()
+
+    assert seen == ["in_1", "in_1"]

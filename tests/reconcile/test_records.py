@@ -2,6 +2,7 @@ import pytest
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
+from hookkeeper.operations import erase
 from hookkeeper.providers.apis.stripe_objects import RESOURCES
 from hookkeeper.reconcile import decisions, resolving
 from hookkeeper.store import erasures
@@ -179,9 +180,41 @@ def test_an_erased_person_is_not_brought_back(books, stripe):
         books.sandbox.drain()
 
     assert found(report) == {
-        ("records", "missing_locally", change.id, "open") for change in (silent, lost)
+        ("events", "missed_event", lost.event["id"], "open"),
+        *(("records", "missing_locally", change.id, "open") for change in (silent, lost)),
     }
-    assert books.sandbox.event(lost.event["id"]).state == "discarded"
     with books.sandbox.app.app_context():
         tables = db.metadata.sorted_tables
         assert email not in str([db.session.execute(t.select()).all() for t in tables])
+
+
+def erase_person(books, email):
+    with books.sandbox.app.app_context():
+        erase.erase(erase.preview([email], lambda *_: None), "test", None, lambda *_: None)
+
+
+def test_a_missed_payment_that_an_erased_person_made_later_is_handled(books, stripe):
+    email = "customer-12@example.com"
+    books.sandbox.handler("pay", "charge.succeeded")(lambda event, ctx: None)
+    books.sandbox.advance(-2 * HOUR)
+    erase_person(books, email)
+    books.sandbox.advance(2 * HOUR)
+    later = stripe.create("charge", at=AN_HOUR_AGO, receipt_email=email)
+
+    books.run()
+    books.sandbox.drain()
+
+    assert books.sandbox.event(later.event["id"]).state == "done"
+
+
+def test_a_thin_event_from_before_an_erasure_fetches_nothing_back(make_books, stripe):
+    books, email = make_books(events=["v1.charge.captured"]), "customer-12@example.com"
+    charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO - HOUR, receipt_email=email))
+    stripe.thin_event("v1.charge.captured", charge.id, at=AN_HOUR_AGO)
+    erase_person(books, email)
+
+    books.run()
+    books.sandbox.drain()
+
+    assert books.asked(f"/v1/charges/{charge.id}")
+    assert books.sandbox.record("pay", "charge", charge.id).data is None
