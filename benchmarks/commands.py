@@ -13,14 +13,14 @@ from hookkeeper.demo.installation import Installation
 
 SHORT = [
     *("--version", "migrate", "users list", "tokens list", "steps list", "rejections list"),
-    *("replay --state dead --dry-run", "prune", "erase customer-12@example.com --yes", "backup"),
-    "check",
+    *("replay --state dead --dry-run", "prune", "erase customer-12@example.com --yes"),
+    *("backup {new}.backup", "check"),
 ]
 
 
 def milliseconds(installation: Installation, command: str) -> float:
     started = time.perf_counter()
-    installation.run(*command.split())
+    installation.run(*command.format(new=started).split())
     return (time.perf_counter() - started) * 1000
 
 
