@@ -1,5 +1,6 @@
 import sys
 import time
+from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 import click
@@ -111,14 +112,27 @@ def _follow(app: "Flask", run: "BulkRun", handlers: "Registry | None") -> None:
     from hookkeeper.jobs.drain import drain
     from hookkeeper.store import bulk
 
-    with progress() as show:
+    ended = Event()
+    watcher = Thread(target=_show_progress, args=(app, run.id, ended))
+    watcher.start()  # Apart, since doing the work here returns only when all of it is done.
+    try:
         while bulk.find(run.id) and run.finished_at is None:
             if error := bulk.failure(run):
                 raise UserError(f"The replay stopped after {run.acted:,}: {error}")
             if handlers := handlers or _handlers_if_alone(app):
                 drain(app, handlers)
-            show("Replaying", (run.acted + run.skipped) / (run.chosen or 1))
             time.sleep(0.1)
+    finally:
+        ended.set()
+        watcher.join()
+
+
+def _show_progress(app: "Flask", run_id: int, ended: Event) -> None:
+    from hookkeeper.store import bulk
+
+    with app.app_context(), progress() as show:
+        while not ended.wait(0.2) and (run := bulk.find(run_id)):
+            show("Replaying", (run.acted + run.skipped) / (run.chosen or 1))
 
 
 def _report(run: "BulkRun") -> None:
