@@ -11,7 +11,7 @@ Path = tuple[str, ...]
 _PERSONAL_KEY = re.compile(
     r"""(?:^|_)(?:
         e?_?mails?(?:_?address(?:es)?)? | (?:tele|cell|mobile)?phones?(?:_?numbers?|_no)?
-      | mobile(?:_?number|_no)? | msisdn | fax
+      | mobile(?:_?number|_no)? | msisdn | fax | tel | wa_id | recipient_id | cashtag
       | (?:first|last|middle|full|given|family|sur|nick|real|display|user|legal|maiden)_?name
       | names? | holder | cardholder | care_of | signer
       | address(?:es)? | (?:address_?|line_?)[123] | street | city | zip(?:_?code)?

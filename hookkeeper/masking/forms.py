@@ -13,6 +13,8 @@ _SECRET_OR_NUMBER = re.compile(
       | \bxox[a-z]-[\w-]+ | (?<=Bearer\ )[\w.~+/=-]{8,} | (?<=://)[^\s/@:]{0,99}:[^\s/@]{1,199}(?=@)
       | \b[A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4}){3,7}(?:\ ?[A-Z0-9]{1,3})?\b
       | (?<![\w:])\+\d(?:[ ().-]{0,2}\d){7,14}\b | (?<![\w.-])\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b
+      | (?:(?<=whatsapp:)|(?<=tel:)|(?<=sms:)|(?<=sip:))\+?\d{7,15}\b
+      | (?<=:)\d{4}:\d\d?/\d{4}\b  # Adyen's last four digits and expiry date.
       | (?<=\[parameters:\ ).+(?=\]) | (?<=Failing\ row\ contains\ ).+)""",
     re.VERBOSE,
 )

@@ -51,6 +51,10 @@ def at(path, value):
         "bank_name",
         "x-forwarded-for",
         "x-api-key",
+        "contacts.0.wa_id",
+        "statuses.0.recipient_id",
+        "WaId",
+        "cashapp.cashtag",
     ],
 )
 def test_personal_fields_are_masked(path):
@@ -70,6 +74,12 @@ def test_a_name_is_masked_wherever_else_the_payload_repeats_it():
     payload = {"name": "Sampleton Testwick", "note": ["For TESTWICK"], "a@example.com": {"x": 1}}
 
     assert mask_payload(payload) == {"name": MASK, "note": [f"For {MASK}"], f"{MASK} (3)": {"x": 1}}
+
+
+def test_the_sender_of_a_whatsapp_message_is_masked():
+    number = "15555550112"
+
+    assert number not in str(mask_payload({"contacts": [{"wa_id": number}], "from": number}))
 
 
 def test_a_name_that_is_also_a_word_does_not_blank_that_word():
@@ -99,6 +109,8 @@ def test_more_paths_can_be_configured():
         ("Pay DE89 3704 0044 0532 0130 00", "3704"),
         ("Call +44 20 7946 0958", "7946"),
         ("Call (555) 555-0112", "0112"),
+        ("whatsapp:+15555550112", "0112"),
+        ("012789:1111:03/2030", "1111"),
         ("Bad pi_3Ab_secret_Zy9", "Zy9"),
         ("postgresql://shop:hunter2@db/shop", "hunter2"),
         ("https://example.com/cb?token=abc123&x=1", "abc123"),
