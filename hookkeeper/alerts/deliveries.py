@@ -1,4 +1,4 @@
-"""Conditions of a source's deliveries: they are refused, or they have stopped coming."""
+"""Conditions of a source's deliveries: they are refused or held, or they have stopped coming."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from hookkeeper.alerts.condition import Condition, spell
 from hookkeeper.settings import Settings
 from hookkeeper.store import vitals
 from hookkeeper.store.counters import HOUR, MINUTE
+from hookkeeper.store.states import HELD
 
 _DAY = 24 * HOUR
 _FEWEST_WHEN_ALL_ARE_REJECTED = 5
@@ -28,6 +29,22 @@ def rejections(settings: Settings, now: float) -> Iterator[Condition]:
             continue
         title, path = f"Deliveries to {name} are being rejected", f"/rejections?source={name}"
         yield Condition("rejections", name, title, detail, path, source.owner)
+
+
+def held(settings: Settings, _now: float) -> Iterator[Condition]:
+    counts: Counter[str] = Counter()
+    for group, count in vitals.groups().items():
+        counts[group.source] += count * (group.state == HELD)
+    for name, source in settings.sources.items():
+        if counts[name]:
+            yield Condition(
+                "held",
+                name,
+                f"Events from {name} are held",
+                f"Held: {counts[name]:,}. Nothing acts on them until an admin releases them.",
+                f"/events?source={name}&state=held",
+                source.owner,
+            )
 
 
 def clock_drift(settings: Settings, now: float) -> Iterator[Condition]:

@@ -35,7 +35,7 @@ def _open_diffs(source: Source, settings: Settings) -> Iterator[Condition]:
 
 
 def _latest_run(source: Source, settings: Settings, now: float) -> Iterator[Condition]:
-    name, run = source.name, runs.latest(source.name)
+    name, run = source.name, runs.latest_routine(source.name)
     if run and run.status != runs.COMPLETE:
         # A run reads as partial from its start, so one that is going well is given time.
         going_well = run.finished_at is None and not run.problem

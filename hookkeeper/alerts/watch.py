@@ -22,6 +22,7 @@ CHECKS: tuple[Callable[[Settings, float], Iterable[Condition]], ...] = (
     work.disk_full,
     work.undelivered,
     deliveries.rejections,
+    deliveries.held,
     deliveries.clock_drift,
     deliveries.silence,
     reconciliation.conditions,

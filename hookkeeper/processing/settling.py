@@ -12,7 +12,7 @@ from hookkeeper.processing.causes import cause_of
 from hookkeeper.processing.ledger import Postings
 from hookkeeper.processing.outcomes import Failure, Outcome
 from hookkeeper.settings import Settings
-from hookkeeper.store import causes, counters, ledger, steps
+from hookkeeper.store import causes, counters, lanes, ledger, steps
 from hookkeeper.store.causes import Cause
 from hookkeeper.store.database import current_transaction, transaction
 from hookkeeper.store.events import Changing, Locked
@@ -22,6 +22,8 @@ from hookkeeper.text import clean
 
 CRASHES_ALLOWED = 3
 JITTER = 0.2
+_HEAD_START_SECONDS = 10
+"""Over steps that are being created elsewhere, and cannot be seen yet."""
 
 
 def settle(
@@ -45,6 +47,7 @@ def finish(
     locked = changing.locked
     conflicts = postings.write() if postings else {}
     now, results, blamed = clock.now(), [], {}
+    waiting_since = lanes.waiting() if any(o.verdict != "succeeded" for o in outcomes) else {}
     for outcome in outcomes:
         claim = outcome.claim
         if conflict := conflicts.get(claim.event_pk):
@@ -53,7 +56,8 @@ def finish(
             blamed[claim[:2]] = (cause, locked[claim.event_pk].source, claim.event_pk)
             results.append(_after_failure(outcome, cause, settings, now))
         else:
-            results.append(_without_blame(outcome, locked[claim.event_pk], now))
+            front = min(waiting_since.get(claim.name, now), now - _HEAD_START_SECONDS)
+            results.append(_without_blame(outcome, locked[claim.event_pk], now, front))
     owned = steps.finish(results)
     causes.note(failure for step, failure in blamed.items() if step in owned)
     _keep_attempts([o for o in outcomes if o.verdict and o.claim[:2] in owned], locked)
@@ -68,11 +72,12 @@ def _cause(outcome: Outcome) -> Cause | None:
     return cause_of(claim.name, failure.error_class, failure.message, failure.personal)
 
 
-def _without_blame(outcome: Outcome, event: Locked, now: float) -> Result:
+def _without_blame(outcome: Outcome, event: Locked, now: float, front: float) -> Result:
+    """A step that did not run goes to its lane's `front`. Any earlier would look like a backlog."""
     claim = outcome.claim
     if outcome.verdict in ("succeeded", "skipped"):
         return Result(*claim[:3], DONE, None, claim.failures, 0, "")
-    due_at = now + outcome.wait if outcome.wait else min(now, event.received_at)
+    due_at = now + outcome.wait if outcome.wait else min(now, max(front, event.received_at))
     state, crashes = RETRYING if claim.cause else PENDING, claim.crashes + outcome.crashed
     return Result(*claim[:3], state, due_at, claim.failures, crashes, claim.cause)
 

@@ -13,6 +13,7 @@ Kind = Literal[
     "failure-group",
     "failure-rate",
     "rejections",
+    "held",
     "clock-drift",
     "silent-source",
     "circuit-open",

@@ -52,6 +52,12 @@ def latest(source: str) -> Run | None:
     return next(iter(_fresh(newest.limit(1))), None)
 
 
+def latest_routine(source: str) -> Run | None:
+    """One over a chosen range says nothing about the rest."""
+    routine = select(Run).filter_by(source=source, asked_since=None, asked_until=None)
+    return next(iter(_fresh(routine.order_by(Run.id.desc()).limit(1))), None)
+
+
 def latest_planned(source: str) -> Run | None:
     newest = select(Run).filter_by(source=source).order_by(Run.id.desc())
     return next(iter(_fresh(newest.where(Run.origin.is_not(None)).limit(1))), None)

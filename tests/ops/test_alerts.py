@@ -8,9 +8,12 @@ import pytest
 from hookkeeper import clock
 from hookkeeper.alerts import watch, work
 from hookkeeper.operations.lanes import set_paused
+from hookkeeper.processing.outcomes import Outcome
+from hookkeeper.processing.settling import settle
 from hookkeeper.reconcile import requests
-from hookkeeper.store import alerts, copying, diffs, runs, sql
+from hookkeeper.store import alerts, backlog, copying, diffs, runs, sql, steps
 from hookkeeper.store.database import on_sqlite, transaction
+from hookkeeper.store.events import Changing
 from hookkeeper.testing import Sandbox, sign
 from tests.ops.support import DAY, execute, on_sqlite_only
 from tests.support.destination import Application
@@ -174,7 +177,8 @@ def test_silence_is_judged_by_the_sources_own_history(make_sandbox):
 
 
 @on_sqlite_only
-def test_an_open_circuit(make_sandbox, closing):
+@pytest.mark.parametrize("discarded", [False, True])
+def test_an_open_circuit(make_sandbox, closing, discarded):
     shop = closing(Application())
     shop.answer = lambda received: 503
     sandbox = make_sandbox(destinations={"shop": shop.destination(breaker_failures=1)})
@@ -183,8 +187,39 @@ def test_an_open_circuit(make_sandbox, closing):
     assert [*firing(sandbox, "circuit-open")] == ["The destination shop is not accepting events"]
 
     shop.answer = lambda received: 200
+    if discarded:
+        sandbox.act("discard", "evt_1")
     sandbox.drain(retries=True)
     assert firing(sandbox, "circuit-open", after=61) == {}
+
+
+def test_held_events(sandbox):
+    sandbox.send("stripe", paid(1))
+    assert firing(sandbox, "held") == {}
+
+    sandbox.send("stripe", paid(2, livemode=False))
+    assert [*firing(sandbox, "held")] == ["Events from stripe are held"]
+
+    sandbox.act("release", "evt_2")
+    assert firing(sandbox, "held", after=61) == {}
+
+
+def test_replayed_steps_that_a_cut_batch_hands_back_are_no_backlog(make_sandbox):
+    sandbox = make_sandbox(retry_delays=[])
+    failing_on_zero(sandbox)
+    sandbox.send("stripe", paid(1, amount=0))
+    sandbox.drain()
+    sandbox.advance(2 * DAY)
+    sandbox.act("replay", "evt_1")
+
+    with sandbox.app.app_context():
+        with transaction(), Changing() as changing:
+            backlog.remove([1])
+            claims = steps.claim(changing, "fulfil", [1], "a worker", clock.now() + 30)
+        settle([Outcome(*claims)], sandbox.settings)
+
+    assert firing(sandbox, "backlog") == {}
+    assert firing(sandbox, "backlog", after=300)
 
 
 @pytest.mark.parametrize(("used", "expected"), [(89, False), (91, True)])
@@ -211,6 +246,11 @@ def test_a_reconciliation_that_is_missed_partial_or_has_open_diffs(make_sandbox,
 
     execute(sandbox, "UPDATE runs SET finished_at = 1")
     assert firing(sandbox, "reconciliation-partial")
+
+    with sandbox.app.app_context(), transaction():
+        ranged = requests.start(sandbox.settings.sources["stripe"], "test", clock.now() - 7200)
+        ranged.status = runs.COMPLETE
+    assert firing(sandbox, "reconciliation-partial", after=61)
 
     execute(sandbox, "UPDATE runs SET status = :status", status=runs.COMPLETE)
     found = diffs.Finding("table", "t", "ch_1", "fields_differ", "charge", *[None] * 3, "{}", 1, "")
