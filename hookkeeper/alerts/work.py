@@ -50,7 +50,7 @@ def process_down(settings: Settings, now: float) -> Iterator[Condition]:
 def failure_groups(settings: Settings, _now: float) -> Iterator[Condition]:
     states: defaultdict[str, Counter[str]] = defaultdict(Counter)
     sources: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for group, count in (vitals.being_retried() + Counter(vitals.groups())).items():
+    for group, count in vitals.failing().items():
         if _has_failed(group):
             states[group.cause][group.state] += count
             sources[group.cause][group.source] += count
@@ -99,7 +99,8 @@ def failure_rate(settings: Settings, now: float) -> Iterator[Condition]:
 def open_circuits(settings: Settings, _now: float) -> Iterator[Condition]:
     states = lanes.states()
     for name, destination in settings.destinations.items():
-        if states[destination.step].open_until:
+        # With nothing to send, no probe can close it.
+        if states[destination.step].open_until and destination.step in lanes.waiting():
             yield Condition(
                 "circuit-open",
                 name,

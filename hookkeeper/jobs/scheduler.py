@@ -47,6 +47,7 @@ def start_scheduler(app: Flask) -> "BackgroundScheduler":
         Chore(NIGHTLY, 60),
         Chore("hookkeeper.store.rejections:prune", 300),
         Chore("hookkeeper.operations.bulk:tidy", 180),
+        Chore("hookkeeper.operations.triage:resolve_emptied", 180),
         Chore("hookkeeper.operations.retention:prune_daily", 600),
     ]
     if settings.alerts.heartbeat_url:

@@ -176,6 +176,8 @@ class EventFilter:
         """Return the next candidates, from the narrowest index that applies."""
         if self.pks is not None:
             chosen = sorted({pk for pk in self.pks if pk < before.id}, reverse=True)
+            if isinstance(self.search, Lookup):
+                chosen = [pk for pk in chosen if self.search.newest(pk + 1, 1) == [pk]]
             return [Position(0, pk) for pk in chosen[:limit]]
         if isinstance(self.search, Lookup):
             return [Position(0, pk) for pk in self.search.newest(before.id, limit)]

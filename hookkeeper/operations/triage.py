@@ -9,8 +9,8 @@ from hookkeeper.errors import UserError
 from hookkeeper.operations import bulk, superseded
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.events import act
-from hookkeeper.settings import current_settings
-from hookkeeper.store import audit, browsing, causes
+from hookkeeper.settings import Settings, current_settings
+from hookkeeper.store import audit, browsing, causes, vitals
 from hookkeeper.store.database import take_turns, transaction
 from hookkeeper.store.groups import Choice, counts
 from hookkeeper.store.states import DEAD, RETRYING
@@ -20,6 +20,7 @@ from hookkeeper.text import clean
 FAILING = (DEAD, RETRYING)
 STATES = {"open": "reopen", "acknowledged": "acknowledge", "resolved": "resolve"}
 """Each state of a group, most urgent first, with the audit log's word for moving to it."""
+_QUIET_SECONDS = 600
 
 
 @dataclass
@@ -75,6 +76,14 @@ def set_state(cause_id: str, state: str, actor: str) -> None:
     with transaction():
         causes.change(cause_id, state=state)
         audit.record(actor, STATES[state], audit_target(cause_id))
+
+
+def resolve_emptied(_settings: Settings, now: float) -> None:
+    """The chore. Left acknowledged, a group would stay silent if its failure came back."""
+    if quiet := causes.acknowledged(last_seen_before=now - _QUIET_SECONDS):
+        in_use = {group.cause for group in vitals.failing()}
+        for cause_id in sorted(quiet - in_use):
+            set_state(cause_id, "resolved", "scheduler")
 
 
 def assign(cause_id: str, owner: str, actor: str) -> None:

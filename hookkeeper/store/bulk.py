@@ -67,9 +67,14 @@ def note_outcomes(run_id: int, refusals: Mapping[int, str | None]) -> None:
 
 
 def acted_on(run_id: int, after: int, limit: int) -> list[int]:
+    """Return the events of a discard, less those for which it has been undone since."""
     rows = sql.run(
         """SELECT event_pk FROM bulk_items WHERE run_id = :run_id AND event_pk > :after
-        AND outcome = '' ORDER BY event_pk LIMIT :limit""",
+        AND outcome = '' AND (
+            SELECT max(id) FROM audit_log
+            WHERE event_pk = bulk_items.event_pk AND action || '' = 'undo-discard'
+            AND id + 0 > (SELECT audit_mark FROM bulk_runs WHERE id = :run_id)
+        ) IS NULL ORDER BY event_pk LIMIT :limit""",
         run_id=run_id,
         after=after,
         limit=limit,
@@ -95,6 +100,15 @@ def results(run_id: int) -> dict[str, int]:
             run_id=run_id,
         )
     )
+
+
+def with_other_steps_owed(event_pks: Sequence[int], cause: str) -> set[int]:
+    """Return the events with a step that has failed of `cause`, and another that is not done."""
+    rows = sql.over(
+        sql.ids(event_pks),
+        f"SELECT event_pk, cause FROM steps WHERE event_pk {sql.among_given()} AND state <> 'done'",
+    )
+    return {pk for pk, its in rows if its == cause} & {pk for pk, its in rows if its != cause}
 
 
 def busy_lanes(event_pks: Sequence[int], now: float) -> set[str]:

@@ -1,6 +1,6 @@
 """Groups failures by cause."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select, update
@@ -25,6 +25,10 @@ class Cause(NamedTuple):
 
 UNUSABLE_CONTENT = Cause(UNUSABLE, "", "", "The content cannot be used.")
 BY_A_PERSON = Cause(MANUAL, "", "", "Dead-lettered by a person.")
+
+
+class _Id(NamedTuple):
+    id: str
 
 
 class _Sighting(NamedTuple):
@@ -77,6 +81,22 @@ def note(failures: Iterable[tuple[Cause, str, int]]) -> None:
         last_seen = excluded.last_seen, sample_event_pk = excluded.sample_event_pk,
         state = CASE causes.state WHEN 'resolved' THEN 'open' ELSE causes.state END""",
     )
+
+
+def most_pressing(failures: Mapping[int, set[str]]) -> dict[int, str]:
+    """Pick each event's group from those of its steps, so that no known failure hides a new one."""
+    rivals = {(id,) for ids in failures.values() if len(ids) > 1 for id in ids}
+    query = "SELECT id, state <> 'acknowledged', first_seen FROM given JOIN causes USING (id)"
+    ranks = {id: rank for id, *rank in sql.over(list(rivals), query, _Id)}
+    return {
+        pk: max(ids, key=lambda id: (id == MANUAL, ranks.get(id, []), id))
+        for pk, ids in failures.items()
+    }
+
+
+def acknowledged(last_seen_before: float) -> set[str]:
+    query = "SELECT id FROM causes WHERE state = 'acknowledged' AND last_seen < :before"
+    return {id for (id,) in sql.run(query, before=last_seen_before)}
 
 
 def named(ids: Iterable[str]) -> dict[str, StoredCause]:

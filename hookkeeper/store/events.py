@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple, Self
 
 from hookkeeper import clock, logs
-from hookkeeper.store import counters, sql
+from hookkeeper.store import causes, counters, sql
 from hookkeeper.store.database import current_transaction, row_lock
 from hookkeeper.store.states import (
     DEAD,
@@ -24,6 +24,7 @@ from hookkeeper.store.states import (
 
 BATCH_BYTES = 8 * 1024 * 1024
 _PRECEDENCE = (PROCESSING, DEAD, RETRYING, PENDING, DONE)
+_FAILED = (DEAD, RETRYING)
 
 
 class Stored(NamedTuple):
@@ -128,7 +129,8 @@ class Changing:
 
 
 def follow_steps(events: dict[int, Locked]) -> None:
-    steps: defaultdict[int, dict[str, str]] = defaultdict(dict)
+    states: defaultdict[int, set[str]] = defaultdict(set)
+    failures: defaultdict[int, set[str]] = defaultdict(set)
     for pk, name, state, cause in sql.over(
         sql.ids(events),
         f"""SELECT event_pk, name, state, cause FROM steps WHERE event_pk {sql.among_given()}
@@ -136,12 +138,13 @@ def follow_steps(events: dict[int, Locked]) -> None:
         SELECT event_pk, '', 'pending', '' FROM inbox WHERE event_pk {sql.among_given()}""",
     ):
         if not (state == DONE and name.startswith(FETCH_PREFIX)):
-            steps[pk][state] = max(cause, steps[pk].get(state, ""))
-    moves = []
+            states[pk].add(state)
+        if state in _FAILED:
+            failures[pk].add(cause)
+    moves, shown = [], causes.most_pressing(failures)
     for pk in events:
-        causes = steps[pk]
-        state = min(causes, key=_PRECEDENCE.index) if causes else RECORDED
-        moves.append(Move(pk, state, causes[state] if state in (DEAD, RETRYING) else "", None))
+        state = min(states[pk], key=_PRECEDENCE.index, default=RECORDED)
+        moves.append(Move(pk, state, shown[pk] if state in _FAILED else "", None))
     move(events, moves)
 
 

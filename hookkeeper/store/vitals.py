@@ -8,7 +8,7 @@ from sqlalchemy import select
 from hookkeeper.store import lanes, sql
 from hookkeeper.store.counters import HOUR, MINUTE, Group
 from hookkeeper.store.database import db
-from hookkeeper.store.states import RETRYING
+from hookkeeper.store.states import DEAD, RETRYING
 from hookkeeper.store.tables.desk import Cause
 
 
@@ -20,13 +20,14 @@ def groups() -> dict[Group, int]:
     return {Group(*row[:4]): int(row[4]) for row in rows}
 
 
-def being_retried() -> Counter[Group]:
-    """Return the groups that running steps last failed in. Their events are in none meanwhile."""
+def failing() -> Counter[Group]:
+    """A step that is being retried counts where it last failed, though its event is in no group."""
     rows = sql.run(
         """SELECT source, type, steps.cause FROM steps JOIN events ON id = event_pk
         WHERE lease_until IS NOT NULL AND steps.cause <> '' """
     )
-    return Counter(Group(RETRYING, *row) for row in rows)
+    at_rest = {group: n for group, n in groups().items() if group.state in (DEAD, RETRYING)}
+    return Counter(Group(RETRYING, *row) for row in rows) + Counter(at_rest)
 
 
 def totals() -> Counter[tuple[str, str]]:

@@ -11,6 +11,7 @@ from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.store import bulk as stored
 from hookkeeper.store import sql
 from tests.support import access
+from tests.support.events import paid
 
 DEAD = EventFilter(states=["dead"])
 
@@ -175,3 +176,35 @@ def test_an_old_preview_cannot_be_started_and_is_tidied_away(shop):
     with shop.app.app_context():
         bulk.tidy(shop.sandbox.settings, clock.now())
         assert stored.oldest(run.id, 0, 10) == []
+
+
+@pytest.fixture
+def api(sandbox):
+    for number in (1, 2, 3):
+        sandbox.send("stripe", paid(number))
+    sandbox.drain()
+    return access.api(sandbox, "operator")
+
+
+def test_ids_narrow_a_search_and_do_not_replace_it(api):
+    body = {"action": "discard", "filter": {"q": "in_1, in_2"}, "ids": [2, 3]}
+
+    assert api.post("/api/v1/bulk", json=body).json()["total"] == 1
+
+
+def test_undoing_a_discard_leaves_what_someone_has_restored_and_discarded_again(sandbox, api):
+    run = api.post("/api/v1/bulk", json={"action": "discard", "filter": {}}).json()
+    api.post(f"/api/v1/bulk/{run['id']}/start", json={"reason": "A slip."})
+    sandbox.drain()
+    for action in ("undo-discard", "discard"):
+        sandbox.act(action, "evt_1")
+
+    assert api.post(f"/api/v1/bulk/{run['id']}/undo").json()["total"] == 2
+
+
+@pytest.mark.parametrize("verb", ["start", "undo"])
+def test_what_a_cancelled_run_cannot_do_is_a_conflict(api, verb):
+    run = api.post("/api/v1/bulk", json={"action": "replay", "filter": {}}).json()
+    api.post(f"/api/v1/bulk/{run['id']}/cancel")
+
+    assert api.post(f"/api/v1/bulk/{run['id']}/{verb}").status_code == 409

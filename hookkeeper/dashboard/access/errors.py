@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 
 from hookkeeper import logs
 from hookkeeper.dashboard.access import limits, sessions, site
-from hookkeeper.errors import UserError
+from hookkeeper.errors import Conflict, UserError
 
 CODES = {
     400: "invalid",
@@ -35,6 +35,7 @@ _PLAIN = {
 def install(app: Flask) -> None:
     app.register_error_handler(HTTPException, _answer)
     app.register_error_handler(UserError, lambda error: _answer(exceptions.BadRequest(str(error))))
+    app.register_error_handler(Conflict, lambda error: _answer(exceptions.Conflict(str(error))))
     app.register_error_handler(CSRFError, _stale_form)
     app.register_error_handler(OperationalError, _database_is_down)
     app.register_error_handler(PoolTimeout, _database_is_down)

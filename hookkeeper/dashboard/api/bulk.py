@@ -94,7 +94,7 @@ def read_bulk_action(id: int) -> BulkAction:
 
 
 @blueprint.post("/bulk/<int:id>/start")
-@endpoint("operator", status=202)
+@endpoint("operator", status=202, errors=(409,))
 def start_bulk_action(id: int, body: BulkStart) -> BulkAction:
     """Act on the frozen set, in the background. Starting it again does nothing."""
     action, _ = permitted_action(_run(id).action)
@@ -110,7 +110,7 @@ def cancel_bulk_action(id: int) -> BulkAction:
 
 
 @blueprint.post("/bulk/<int:id>/undo")
-@endpoint("operator", status=201)
+@endpoint("operator", status=201, errors=(409,))
 def prepare_undoing_a_discard(id: int) -> BulkAction:
     """Prepare the action that undoes a bulk discard. Start it like any other."""
     return BulkAction.of(bulk.prepare_undo(_run(id), actor()))

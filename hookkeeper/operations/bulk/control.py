@@ -1,7 +1,7 @@
 """Starts, cancels and forgets bulk runs."""
 
 from hookkeeper import clock
-from hookkeeper.errors import UserError
+from hookkeeper.errors import Conflict, UserError
 from hookkeeper.operations.events import checked_reason
 from hookkeeper.settings import Settings
 from hookkeeper.store import audit, bulk, causes, tasks
@@ -23,9 +23,9 @@ def start(
         if run.started_at is not None:
             return run
         if run.state == bulk.COUNTING:
-            raise UserError("It is still counting. Start it when the count is shown.")
+            raise Conflict("It is still counting. Start it when the count is shown.")
         if run.state != bulk.READY or run.created_at < clock.now() - PREVIEW_SECONDS:
-            raise UserError("This preview was cancelled or is over a day old. Choose events again.")
+            raise Conflict("This preview was cancelled or is over a day old. Choose events again.")
         run.reason = checked_reason(run.action, reason) or None
         run.state, run.started_at = bulk.RUNNING, clock.now()
         run.actor, run.skip_superseded = actor, skip_superseded

@@ -7,7 +7,7 @@ from datetime import tzinfo
 from typing import Any, cast
 
 from hookkeeper import clock
-from hookkeeper.errors import UserError
+from hookkeeper.errors import Conflict, UserError
 from hookkeeper.operations import superseded
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.events import APPLIES_TO, Action
@@ -15,6 +15,7 @@ from hookkeeper.settings import current_settings
 from hookkeeper.store import audit, bulk, event_lists, tasks
 from hookkeeper.store.database import transaction
 from hookkeeper.store.event_lists import EventRow
+from hookkeeper.store.states import MANUAL
 from hookkeeper.store.tables.desk import BulkRun
 from hookkeeper.store.tasks import RunningTask
 from hookkeeper.text import clean
@@ -46,7 +47,7 @@ def prepare(
 
 def prepare_undo(discard: BulkRun, actor: str) -> BulkRun:
     if discard.action != "discard" or discard.finished_at is None or discard.tidied:
-        raise UserError("Only a recent discard that has ended can be undone as a whole.")
+        raise Conflict("Only a recent discard that has ended can be undone as a whole.")
     scope = f"Events discarded by bulk action {discard.id}"
     run = BulkRun(action="undo-discard", again=False, scope=scope, actor=actor)
     return _begin(run, {"acted_on_by": discard.id}, wait=False)
@@ -106,10 +107,9 @@ def _freeze(
         if run is None or run.state != bulk.COUNTING:
             return None
         rows = [row for row in rows if row.id <= last_pk and row.id != run.trial_pk]
-        states = APPLIES_TO[cast(Action, run.action)]
-        new = bulk.freeze(
-            [bulk.Item(run_id, r.id, r.state, r.id in overtaken) for r in rows if r.state in states]
-        )
+        left_out = _left_out(run, rows)
+        kept = (row for row in rows if row.id not in left_out)
+        new = bulk.freeze([bulk.Item(run_id, r.id, r.state, r.id in overtaken) for r in kept])
         run.total += len(new)
         run.superseded += len(new & overtaken)
         run.breakdown = _added(
@@ -117,13 +117,24 @@ def _freeze(
             states=[row.state for row in rows if row.id in new],
             sources=[row.source for row in rows if row.id in new],
             types=[row.type for row in rows if row.id in new],
-            left_out=[row.state for row in rows if row.state not in states],
+            left_out=list(left_out.values()),
         )
         if not cursor:
             run.state, run.selection = bulk.READY, {}
         if task:
             task.save({"cursor": cursor})
     return cursor
+
+
+def _left_out(run: BulkRun, rows: Sequence[EventRow]) -> dict[int, str]:
+    """Say what each is. Closing one failure's events must not stop their other steps unseen."""
+    states = APPLIES_TO[cast(Action, run.action)]
+    found = {row.id: row.state for row in rows if row.state not in states}
+    cause = run.selection.get("filter", {}).get("cause")
+    if cause and cause != MANUAL and run.action in ("discard", "dead-letter"):
+        owing = bulk.with_other_steps_owed([row.id for row in rows], cause)
+        return dict.fromkeys(owing, "with another unfinished step") | found
+    return found
 
 
 def _added(breakdown: dict[str, Any], **values: list[str]) -> dict[str, Any]:
