@@ -150,7 +150,7 @@ def test_no_cell_can_run_as_a_formula(text):
 
 
 def test_negative_amounts_stay_numbers_in_a_spreadsheet():
-    assert list(csv_lines(["amount"], [[Decimal("-4.50")]]))[-1] == "-4.50\r\n"
+    assert "".join(csv_lines(["amount"], [[Decimal("-4.50")]])).endswith("\n-4.50\r\n")
 
 
 @pytest.mark.parametrize(
