@@ -45,9 +45,15 @@ def stripe_event(type: str, object: Mapping[str, Any], **fields: Any) -> dict[st
         "type": type,
         "created": int(clock.now()),
         "livemode": True,
-        "data": {"object": {"object": type.split(".")[-2], **object}},
+        "data": {"object": {"object": _object_type_of(type), **object}},
         **fields,
     }
+
+
+def _object_type_of(event_type: str) -> str:
+    """`charge.dispute.created` is about a `dispute`, but some types keep their first word."""
+    words = event_type.split(".")[:-1]
+    return words[-1] if words[0] in ("account", "charge", "customer", "v1") else ".".join(words)
 
 
 def sign(
@@ -100,9 +106,10 @@ class Sandbox:
 
     def send(self, source: str, payload: Any, **options: Any) -> TestResponse:
         """Sign and deliver. The options are those of `sign`."""
-        path = f"/hooks/{source}"
-        url = (self.settings.public_url or "http://localhost").rstrip("/") + path
-        request = sign(self.settings.sources[source], payload, url=url, **options)
+        path, receiving = f"/hooks/{source}", self.settings.sources[source]
+        base = (self.settings.public_url or "http://localhost").rstrip("/")
+        url = receiving.public_url or base + path
+        request = sign(receiving, payload, url=url, **options)
         path += request.url.removeprefix(url)
         return self.app.test_client().post(path, data=request.body, headers=dict(request.headers))
 

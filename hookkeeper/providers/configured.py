@@ -5,10 +5,12 @@ from typing import Any
 
 import msgspec
 
-from hookkeeper.providers.contract import Environment, Options, Sample
+from hookkeeper.providers.contract import Environment, Headers, Identity, Options, Sample
 from hookkeeper.providers.described import Described, Paths, SenderOptions
-from hookkeeper.providers.layout import BODY_HASH, Layout
+from hookkeeper.providers.layout import BODY_HASH, Layout, text_at
 from hookkeeper.providers.times import write_time
+
+_EITHER_ID = ("id|event_id",)
 
 
 class LayoutOptions(SenderOptions):
@@ -27,7 +29,7 @@ class Configured(Described):
     def __init__(self, secrets: Sequence[str], options: Options, environment: Environment) -> None:
         assert isinstance(options, LayoutOptions)
         self.layout = Layout(
-            event_id=["id|event_id"],
+            event_id=_EITHER_ID,
             type=options.event_type,
             created_at=options.created_at,
             environment=options.environment_field,
@@ -39,6 +41,13 @@ class Configured(Described):
             updated_at=options.object_updated_at,
         )
         super().__init__(secrets, options, environment)
+
+    def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        identity = super().identify(payload, headers, body)
+        other = self.layout.event_id is _EITHER_ID and text_at("event_id", payload, headers)
+        if other and other != identity.event_id:  # One of the two may be, say, an order's.
+            identity.event_id = f"{identity.event_id}:{other}"
+        return identity
 
     def sample(self, event_id: str, now: float) -> Sample:
         payload: dict[str, Any] = {"sample": event_id}

@@ -50,6 +50,8 @@ class Described(Provider):
         super().__init__(secrets, options, environment)
         if isinstance(options, SenderOptions):
             if options.tolerance_seconds:
+                if not self.signs_time():
+                    raise ValueError(f"{self.title} signs no time, so remove tolerance_seconds.")
                 self.scheme = replace(self.scheme, window=options.tolerance_seconds)
             if options.event_id:
                 self.layout = replace(self.layout, event_id=options.event_id)
@@ -60,6 +62,9 @@ class Described(Provider):
         signing = {self.scheme.header, self.scheme.timestamp_header or ""} - {""}
         self.needed_headers = frozenset(named | signing | self.scheme.signed_headers)
         self.keys = [self.key(secret) for secret in secrets]
+
+    def signs_time(self) -> bool:
+        return self.scheme.has_timestamp or self.scheme.window is not None
 
     def key(self, secret: str) -> Key:
         return HmacKey(key_bytes(secret, "text"))

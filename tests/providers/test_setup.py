@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from hookkeeper.providers import provider_class, provider_names, registry
+from hookkeeper.testing import Sandbox
 from tests.providers.support import (
     NOW,
     SECRET,
@@ -176,3 +177,15 @@ def test_a_proxys_own_message_signature_does_not_hide_the_senders():
     )
 
     assert sender("rfc9421").verify(both, NOW) == 0
+
+
+@pytest.mark.parametrize("name", ["easypost", "gitlab", "meta", "square", "twilio"])
+def test_a_window_is_refused_where_no_time_is_signed(name):
+    with pytest.raises(ValueError, match="signs no time"):
+        build(name, "a-secret", tolerance_seconds=60)
+
+
+def test_a_sandbox_signs_the_url_that_its_source_is_called_at(closing):
+    source = {"provider": "square", "public_url": "https://shop.example/square"}
+
+    assert closing(Sandbox(sources={"s": source})).send("s", {"event_id": "1"}).status_code == 200

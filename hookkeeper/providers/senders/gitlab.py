@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from hookkeeper.providers.contract import Environment, Options, Request
 from hookkeeper.providers.described import Described, SenderOptions, header_text
@@ -23,6 +23,17 @@ class GitLabOptions(SenderOptions):
 class GitLab(Described):
     title = "GitLab"
     options_type = GitLabOptions
+    # A pipeline has no time until it has finished.
+    lifecycles: ClassVar = {
+        "pipeline": {
+            "created": ("waiting_for_resource", "preparing", "pending"),
+            "waiting_for_resource": ("pending",),
+            "preparing": ("pending",),
+            "pending": ("running",),
+            "running": ("success", "failed", "canceling", "skipped", "manual", "scheduled"),
+            "canceling": ("canceled",),
+        }
+    }
     secret_headers = frozenset({_TOKEN})
     scheme = replace(family_scheme("webhook"), prefix="v1,")
     layout = Layout(
@@ -47,6 +58,9 @@ class GitLab(Described):
             raise ValueError("Give either signing tokens (whsec_…) or secret tokens, not both.")
         self._signs = mode == "signature" if mode else True in signing
         super().__init__(secrets, options, environment)
+
+    def signs_time(self) -> bool:
+        return self._signs
 
     def key(self, secret: str) -> Key:
         if self._signs:

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from hookkeeper.providers.batches import as_batch, parse_item, split_array
-from hookkeeper.providers.contract import Headers, Request, Snapshot
+from hookkeeper.providers.contract import Headers, Identity, Request, Snapshot
 from hookkeeper.providers.described import Described
-from hookkeeper.providers.layout import Layout
+from hookkeeper.providers.layout import Layout, text_at
 from hookkeeper.providers.scheme import Scheme
 
 _DECODED_BEFORE_SIGNING = re.compile("%(?:3A|2F|3F|40|21|24|27|28|29|2A|2C|3B)")
@@ -61,6 +61,12 @@ class HubSpot(Described):
 
     def parse(self, body: bytes, headers: Headers) -> Any:
         return parse_item(body)
+
+    def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        identity = super().identify(payload, headers, body)
+        if identity.object_type == "object":  # Ids are unique only within a type, such as 0-1.
+            identity.object_type = text_at("objectTypeId", payload, headers) or "object"
+        return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
         snapshot = super().snapshot(payload, headers)

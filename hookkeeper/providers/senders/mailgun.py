@@ -48,6 +48,9 @@ class Mailgun(Described):
         status="event-data.event",
     )
 
+    def signs_time(self) -> bool:
+        return True
+
     def verify(self, request: Request, now: float) -> int:
         check_small_enough_to_decode(request.body, 1)
         try:

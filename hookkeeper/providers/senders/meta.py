@@ -19,6 +19,7 @@ _VALUE = "entry.0.changes.0.value"
 _MESSAGING = "entry.0.messaging.0"
 """Messenger's and Instagram's. Beside these fields, an item has one that says what it is."""
 _PARTIES = ("sender", "recipient", "timestamp", "prior_message")
+_RECIPIENT = f"{_VALUE}.statuses.0.recipient_participant_id|{_VALUE}.statuses.0.recipient_id"
 _ROOM_FOR_ENVELOPES = MAX_BATCH * 2048
 _MESSAGE = Layout(
     event_id=[f"{_VALUE}.messages.0.id|{_MESSAGING}.message.mid"],
@@ -86,11 +87,17 @@ class Meta(Described):
         return payload
 
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        identity = self._identify(payload, headers, body)
+        if self.layout is not Meta.layout:
+            identity.event_id = super().identify(payload, headers, body).event_id
+        return identity
+
+    def _identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
         if status := text_at(_STATUS.status, payload, headers):
             identity = _STATUS.identify(payload, headers, body)
             identity.type = f"message.{status}"
             # A group's members each have a status. Ids are shown, so the number is hashed.
-            if recipient := text_at(f"{_VALUE}.statuses.0.recipient_id", payload, headers):
+            if recipient := text_at(_RECIPIENT, payload, headers):
                 digest = body_hash(f"{identity.event_id}:{recipient}".encode())[:16]
                 identity.event_id = identity.event_id and f"{identity.event_id}:{digest}"
             return identity

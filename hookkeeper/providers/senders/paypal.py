@@ -80,6 +80,9 @@ class PayPal(Described):
         pinned = all(key for _, key in self._webhooks)
         return not pinned and self.certificates.must_fetch(request.headers.get(_CERTIFICATE, ""))
 
+    def signs_time(self) -> bool:
+        return True
+
     def verify(self, request: Request, now: float) -> int:
         signature = [wire_bytes(required_header(request.headers, self.scheme.header))]
         if required_header(request.headers, _ALGORITHM) != "SHA256withRSA":

@@ -1,7 +1,8 @@
 """Square signs the URL, exactly as it was registered, and the body."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from hookkeeper.providers.contract import Headers, Identity, Snapshot
 from hookkeeper.providers.described import Described
 from hookkeeper.providers.layout import Layout
 from hookkeeper.providers.scheme import Scheme
@@ -33,3 +34,16 @@ class Square(Described):
         amount="data.object.*.amount_money.amount",
         currency="data.object.*.amount_money.currency",
     )
+
+    def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
+        identity = super().identify(payload, headers, body)
+        if identity.object_type in ("order_created", "order_updated"):
+            identity.object_type = "order"
+        return identity
+
+    def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
+        identity = self.identify(payload, headers, b"")
+        snapshot = self.layout.snapshot(payload, headers, identity)
+        if snapshot and identity.type.startswith("dispute.evidence."):
+            snapshot.created = snapshot.deleted = False  # The object is the dispute.
+        return snapshot
