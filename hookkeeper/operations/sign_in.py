@@ -34,7 +34,8 @@ def by_identity(identity: str, email: str, verified: bool, role: Role | None) ->
                 audit.record("single-sign-on", "add-user", email, role)
             if user.email != email:
                 audit.record("single-sign-on", "change-email", user.email, f"to {email}")
-            user.identity, user.email = identity, email
+            # A password would go on working after the provider had shut them out.
+            user.identity, user.email, user.password_hash = identity, email, None
             people.assign_role(user, role, "single-sign-on")
             return user
         if user:

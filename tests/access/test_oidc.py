@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from hookkeeper.errors import UserError
+from hookkeeper.operations.sign_in import by_password
 from tests.support import access
 
 ADMIN = {"email": "a@example.com", "groups": ["platform"]}
@@ -54,6 +55,8 @@ def test_only_a_verified_email_takes_over_a_password_account(sso_site, identity_
 
     verified, _ = sign_in(site, identity_provider, "u2", **person, email_verified=True)
     assert access.is_signed_in(verified)
+    with site.app.app_context(), pytest.raises(UserError, match="wrong"):
+        by_password(person["email"], access.PASSWORD, "127.0.0.1")
 
     namesake, _ = sign_in(site, identity_provider, "u3", **person, email_verified=True)
     assert not access.is_signed_in(namesake)
