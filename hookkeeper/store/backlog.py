@@ -31,5 +31,11 @@ def wait_for_those_before(event_pk: int) -> None:
         )
 
 
+def lock(event_pks: Iterable[int]) -> None:
+    """Do this before locking the events, and `remove` after: a replay would wait for a removal."""
+    query = f"SELECT 1 FROM inbox WHERE event_pk {sql.among_given()} {row_lock('FOR UPDATE')}"
+    sql.over(sql.ids(event_pks), query)
+
+
 def remove(event_pks: Iterable[int]) -> None:
     sql.over(sql.ids(event_pks), f"DELETE FROM inbox WHERE event_pk {sql.among_given()}")

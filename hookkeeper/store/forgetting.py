@@ -27,8 +27,9 @@ def forget_events(event_pks: Sequence[int]) -> set[int]:
 
     Return the events that were left alone because a worker is running them.
     """
-    backlog.remove(event_pks)  # Before the lock, as a worker that takes events up does.
+    backlog.lock(event_pks)
     locked = events.lock_up_to_date(event_pks)
+    backlog.remove(event_pks)
     running = {pk for pk, event in locked.items() if event.state == PROCESSING}
     inbox.add(running)
     idle = {pk: event for pk, event in locked.items() if pk not in running}

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from hookkeeper.store import (
     copying,
     diffs,
     erasures,
+    events,
+    forgetting,
     personal,
     schema,
     soundness,
@@ -209,3 +212,20 @@ def test_erasing_says_when_a_long_read_keeps_the_old_bytes(sandbox, monkeypatch)
         assert bytes_are_left()
     assert not bytes_are_left()
     assert not any(EMAIL.encode() in f.read_bytes() for f in file.parent.glob("*.db*"))
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_replay_that_meets_an_erasure_does_not_deadlock(sandbox, monkeypatch):
+    sandbox.send("stripe", stripe_event("customer.updated", {"id": "cus_1"}, id="evt_1"))
+    lock = events.lock_up_to_date
+
+    def replay_then_lock(event_pks):
+        monkeypatch.setattr(events, "lock_up_to_date", lock)
+        assert other.submit(sandbox.act, "replay", "evt_1").result(timeout=20) is None
+        return lock(event_pks)
+
+    monkeypatch.setattr(events, "lock_up_to_date", replay_then_lock)
+    with ThreadPoolExecutor(1) as other, sandbox.app.app_context(), transaction():
+        forgetting.forget_events([1])
+
+    assert (sandbox.event("evt_1").state, count(sandbox, "inbox")) == ("discarded", 0)
