@@ -16,7 +16,7 @@ from hookkeeper.store.states import DEAD, HELD, RETRYING
 _SHOWN = 6
 _TIES_COUNTED = 1000
 # These are looked at afresh, since the scheduler that raises alerts may be what is down.
-_SEEN_HERE = ("failure-group", "backlog", "process-down", "reconciliation-open")
+_SEEN_HERE = ("failure-group", "held", "backlog", "process-down", "reconciliation-open")
 
 
 class Concern(NamedTuple):

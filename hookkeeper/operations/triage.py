@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 
 from hookkeeper.alerts.work import owner_of
 from hookkeeper.errors import UserError
+from hookkeeper.iterables import batched
 from hookkeeper.operations import bulk, superseded
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.operations.events import act
 from hookkeeper.settings import Settings, current_settings
-from hookkeeper.store import audit, browsing, causes, vitals
+from hookkeeper.store import audit, browsing, causes, events, vitals
 from hookkeeper.store.database import take_turns, transaction
 from hookkeeper.store.groups import Choice, counts
-from hookkeeper.store.states import DEAD, RETRYING
+from hookkeeper.store.states import DEAD, MANUAL, RETRYING
 from hookkeeper.store.tables.desk import BulkRun, Cause
 from hookkeeper.text import clean
 
@@ -21,6 +22,7 @@ FAILING = (DEAD, RETRYING)
 STATES = {"open": "reopen", "acknowledged": "acknowledge", "resolved": "resolve"}
 """Each state of a group, most urgent first, with the audit log's word for moving to it."""
 _QUIET_SECONDS = 600
+_BATCH = 500
 
 
 @dataclass
@@ -76,6 +78,17 @@ def set_state(cause_id: str, state: str, actor: str) -> None:
     with transaction():
         causes.change(cause_id, state=state)
         audit.record(actor, STATES[state], audit_target(cause_id))
+    if state != "open" and cause_id != MANUAL:
+        _show_what_it_hides(cause_id)
+
+
+def _show_what_it_hides(cause_id: str) -> None:
+    for batch in batched(causes.events_with_others(cause_id), _BATCH):
+        with transaction():
+            locked = events.lock(batch).values()
+            events.follow_steps(
+                {e.id: e for e in locked if e.cause == cause_id and e.state in FAILING}
+            )
 
 
 def resolve_emptied(_settings: Settings, now: float) -> None:

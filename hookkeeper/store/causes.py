@@ -37,6 +37,7 @@ class _Sighting(NamedTuple):
     error_class: str
     message: str
     first_seen: float
+    opened_at: float
     last_seen: float
     sample_event_pk: int
 
@@ -70,7 +71,7 @@ def note(failures: Iterable[tuple[Cause, str, int]]) -> None:
     """Count failures, each given with its source and event, and reopen resolved groups."""
     now, latest, failed = clock.now(), {}, set()
     for cause, source, event_pk in failures:
-        latest[cause.id] = _Sighting(*cause, now, now, event_pk)
+        latest[cause.id] = _Sighting(*cause, now, now, now, event_pk)
         failed.add(_Failure(event_pk, now))
         counters.changes().tallies.update([("failed", source), (f"cause:{cause.id}", source)])
     sql.insert("failures", sorted(failed), "ON CONFLICT DO NOTHING")
@@ -79,19 +80,34 @@ def note(failures: Iterable[tuple[Cause, str, int]]) -> None:
         sorted(latest.values()),
         """ON CONFLICT (id) DO UPDATE SET
         last_seen = excluded.last_seen, sample_event_pk = excluded.sample_event_pk,
-        state = CASE causes.state WHEN 'resolved' THEN 'open' ELSE causes.state END""",
+        state = CASE causes.state WHEN 'resolved' THEN 'open' ELSE causes.state END,
+        opened_at = CASE causes.state
+            WHEN 'resolved' THEN excluded.opened_at ELSE causes.opened_at END""",
     )
 
 
 def most_pressing(failures: Mapping[int, set[str]]) -> dict[int, str]:
     """Pick each event's group from those of its steps, so that no known failure hides a new one."""
     rivals = {(id,) for ids in failures.values() if len(ids) > 1 for id in ids}
-    query = "SELECT id, state <> 'acknowledged', first_seen FROM given JOIN causes USING (id)"
+    query = "SELECT id, state = 'open', opened_at FROM given JOIN causes USING (id)"
     ranks = {id: rank for id, *rank in sql.over(list(rivals), query, _Id)}
     return {
         pk: max(ids, key=lambda id: (id == MANUAL, ranks.get(id, []), id))
         for pk, ids in failures.items()
     }
+
+
+def events_with_others(id: str) -> list[int]:
+    """Return the group's events in which some step has failed for another cause."""
+    rows = sql.run(
+        """SELECT id FROM (
+            SELECT DISTINCT state, source, type, cause FROM event_counts
+            WHERE state IN ('dead', 'retrying') AND cause = :id
+        ) groups JOIN events USING (state, source, type, cause)
+        WHERE (SELECT min(name) FROM steps WHERE event_pk = id AND cause NOT IN ('', :id)) > ''""",
+        id=id,
+    )
+    return [pk for (pk,) in rows]
 
 
 def acknowledged(last_seen_before: float) -> set[str]:

@@ -13,6 +13,7 @@ from hookkeeper.store import event_lists, sql
 from hookkeeper.store.database import db
 
 SEGMENT_EVENTS = 16384
+"""Stored rows depend on this, and on `hashed`: changing either takes a migration."""
 REVERSES = "\0"
 """Put before the id of a payment that an event refunds or disputes."""
 _REVERSALS = -1

@@ -36,9 +36,13 @@ def groups(api):
     return {group["step"]: group for group in api.get("/api/v1/failure-groups").json()["items"]}
 
 
-def acknowledge(api, step):
+def counts(api):
+    return {step: group["count"] for step, group in groups(api).items()}
+
+
+def set_state(api, step, state):
     path = f"/api/v1/failure-groups/{groups(api)[step]['id']}"
-    api.patch(path, json={"state": "acknowledged"}).raise_for_status()
+    api.patch(path, json={"state": state}).raise_for_status()
 
 
 def preview_discard(api, step):
@@ -50,11 +54,23 @@ def preview_discard(api, step):
 def test_a_known_failure_does_not_hide_a_new_one(sandbox, errors, api, error):
     errors["fulfil"] = error
     deliver(sandbox, 2)
-    assert {step: group["count"] for step, group in groups(api).items()} == {"crm": 1, "fulfil": 1}
+    assert counts(api) == {"crm": 1, "fulfil": 1}
 
-    acknowledge(api, "fulfil")
+    set_state(api, "fulfil", "acknowledged")
+    assert counts(api) == {"crm": 2}
+
+
+def test_a_failure_that_comes_back_counts_as_new(sandbox, errors, api):
+    set_state(api, "crm", "resolved")
+    sandbox.act("discard", "evt_1")
+    old = errors.pop("crm")
+    errors["fulfil"] = ConnectionError()
+    deliver(sandbox, 2)
+
+    errors["crm"] = old
     deliver(sandbox, 3)
-    assert groups(api)["crm"]["count"] == 2
+
+    assert counts(api) == {"crm": 1, "fulfil": 1}
 
 
 def test_discarding_a_group_leaves_events_that_have_another_unfinished_step(sandbox, errors, api):
@@ -75,7 +91,7 @@ def test_an_acknowledged_group_reopens_only_if_it_had_emptied(sandbox, errors, a
         deliver(sandbox, number)
         return groups(api)["crm"]["state"]
 
-    acknowledge(api, "crm")
+    set_state(api, "crm", "acknowledged")
     assert state_after_a_quiet_hour(2) == "acknowledged"
 
     for event_id in ("evt_1", "evt_2"):

@@ -38,6 +38,8 @@ class Cause(Model):
     """open, acknowledged or resolved."""
     owner: Mapped[str | None]
     first_seen: Mapped[float]
+    opened_at: Mapped[float]
+    """When it was first seen, or last came back after being resolved."""
     last_seen: Mapped[float]
     sample_event_pk: Mapped[int]
 

@@ -130,6 +130,7 @@ def _create_tables() -> None:
         sa.Column("state", TEXT, server_default="open", nullable=False),
         sa.Column("owner", TEXT, nullable=True),
         sa.Column("first_seen", sa.Double(), nullable=False),
+        sa.Column("opened_at", sa.Double(), nullable=False),
         sa.Column("last_seen", sa.Double(), nullable=False),
         sa.Column("sample_event_pk", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
