@@ -3,10 +3,12 @@
 import asyncio
 import re
 import time
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
 import aiohttp
+from aiohttp.http import HttpProcessingError
 
 from hookkeeper import clock
 from hookkeeper.errors import PermanentError
@@ -44,8 +46,7 @@ async def forward(
     outcome.started_at, started = clock.now(), time.monotonic()
     try:
         if request := _request(place, destination, stored, record):
-            async with asyncio.timeout(destination.timeout_seconds):
-                await _send(session, request, outcome)
+            await _send(session, request, destination.timeout_seconds, outcome)
         else:
             outcome.verdict = "skipped"
     except TimeoutError:
@@ -97,22 +98,32 @@ def _request(
         raise PermanentError(f"It cannot be signed as {destination.sign_as}: {error}") from None
 
 
-async def _send(session: aiohttp.ClientSession, request: Request, outcome: Outcome) -> None:
-    async with session.post(
-        request.url, data=request.body, headers=request.headers, allow_redirects=False
-    ) as response:
+async def _send(
+    session: aiohttp.ClientSession, request: Request, seconds: float, outcome: Outcome
+) -> None:
+    async with asyncio.timeout(seconds) as limit:
+        response = await session.post(
+            request.url, data=request.body, headers=request.headers, allow_redirects=False
+        )
+    async with response:
         outcome.status = status = response.status
-        try:
-            reply = await response.content.readexactly(_DRAINED_BYTES)
-        except asyncio.IncompleteReadError as short:
-            reply = short.partial
-        outcome.reply = clean(reply[:REPLY_BYTES].decode(errors="replace"), REPLY_BYTES)
+        outcome.reply = await _reply(response, limit.when())
     if 200 <= status < 300:
         outcome.verdict = "succeeded"
     else:
         outcome.wait = _retry_after(response.headers.get("Retry-After", ""))
         message = f"The destination answered {status}."
         outcome.fail(Failure(f"HTTP {status}", message, permanent=status in _PERMANENT))
+
+
+async def _reply(response: aiohttp.ClientResponse, deadline: float | None) -> str:
+    """The status decides, so a body that breaks or stalls is kept as far as it came."""
+    reply = b""
+    with suppress(TimeoutError, aiohttp.ClientError, HttpProcessingError):
+        async with asyncio.timeout_at(deadline):
+            while len(reply) < _DRAINED_BYTES and (chunk := await response.content.readany()):
+                reply += chunk
+    return clean(reply[:REPLY_BYTES].decode(errors="replace"), REPLY_BYTES)
 
 
 def _retry_after(value: str) -> float:

@@ -117,10 +117,17 @@ def test_retry_after_is_honoured(forwarding, shop, as_date):
 
 def test_time_and_reply_size_are_bounded(forwarding, shop):
     sandbox = forwarding(timeout_seconds=1)
-    never_ends = {"evt_0": (500, {"Content-Length": 99}, b"x")}
+    over = threading.Event()
     huge = (200, {"Content-Length": 10**10}, b"x" * 10**6)
-    shop.answer = lambda got: never_ends.get(got.headers["hookkeeper-event-id"], huge)
+
+    def answer(got):
+        if got.headers["hookkeeper-event-id"] == "evt_0":
+            over.wait(30)
+        return huge
+
+    shop.answer = answer
     send_paid(sandbox, 2)
+    over.set()
 
     assert sandbox.event("evt_0").attempts[0].error_class == "Timeout"
     assert sandbox.event("evt_1").attempts[0].reply == "x" * 2048
@@ -242,3 +249,24 @@ def test_text_from_a_payload_cannot_forge_a_header(forwarding, shop):
 
     headers = shop.received[0].headers
     assert (headers["hookkeeper-event-id"], headers["x-admin"]) == ("a%0D%0AX-Admin:%201", None)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Content-Length": 99, "Connection": "close"},
+        {"Content-Length": 99},
+        {"Content-Encoding": "gzip"},
+    ],
+    ids=["cut short", "stalled", "garbled"],
+)
+def test_the_status_decides_whatever_becomes_of_the_body(forwarding, shop, headers):
+    sandbox, codes = forwarding(timeout_seconds=1), [200, 422]
+    shop.answer = lambda got: (
+        codes[int(got.headers["hookkeeper-event-id"][4:])],
+        headers,
+        b"not gzip",
+    )
+    send_paid(sandbox, 2)
+
+    assert (states(sandbox, 2), len(shop.received)) == (["done", "dead"], 2)
