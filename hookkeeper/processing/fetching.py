@@ -40,9 +40,8 @@ class Fetcher:
     def _ask(self, api: "Api", event: Event, wanted: Snapshot) -> RecordState:
         started = clock.now()
         found = api.fetch(wanted, event.api_version)
-        state = records.state_of(event.source, found, fetched_at=started)
-        if erasures.load().mentioned_in(state.data, dated=event.created_at.timestamp()):
-            state = state._replace(data=None)
+        dated = event.created_at.timestamp()
+        state = records.fetched_state(event.source, found, started, erasures.load(), dated)
         with transaction():
             return records.apply([state], self._registry.orders)[state.key]
 

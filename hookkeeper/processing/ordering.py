@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from hookkeeper.providers import Transitions
+from hookkeeper.providers.sameness import changed
 from hookkeeper.store.records import RecordState
 from hookkeeper.text import short_hash
 
@@ -13,8 +14,13 @@ from hookkeeper.text import short_hash
 class Order:
     """The order of one source's objects."""
 
-    def __init__(self, lifecycles: Mapping[str, Transitions], volatile: frozenset[str]) -> None:
-        self._volatile = volatile
+    def __init__(
+        self,
+        lifecycles: Mapping[str, Transitions],
+        volatile: frozenset[str],
+        fetched_fields: frozenset[str] = frozenset(),
+    ) -> None:
+        self._volatile, self._fetched_fields = volatile, fetched_fields
         self._reachable = {
             (object_type, status): _reachable(status, transitions)
             for object_type, transitions in lifecycles.items()
@@ -28,15 +34,30 @@ class Order:
         merged = self._newer(record, new)
         if merged.fetched_at is None:
             return merged
+        if new.fetched_at is not None and merged.data is new.data:
+            merged = self._laid_over(record, merged)
         at, digest = self._last_event(record)
         if new.fetched_at is None and new.at is not None:
             if at is None or new.at > at:
                 at, digest = self._last_event(new)
+                merged = self._laid_over(new, merged)
             elif new.at == at and digest != self._digest(new):
                 digest = None
         if (at, digest) == (merged.event_at, merged.event_digest):
             return merged
         return merged._replace(event_at=at, event_digest=digest)
+
+    def _laid_over(self, whole: RecordState, fetched: RecordState) -> RecordState:
+        """What the API leaves out, or only spells differently, stays as a webhook had it."""
+        if not (self._fetched_fields and whole.data and fetched.data) or fetched.deleted:
+            return fetched
+        ours, theirs = _data(whole), self._as_fetched(fetched)
+        news = {name: theirs[name] for name in changed(theirs, ours)}
+        lacking = {name: value for name, value in theirs.items() if name not in ours}
+        return fetched._replace(data=msgspec.json.encode(ours | news | lacking))
+
+    def _as_fetched(self, state: RecordState) -> dict[str, Any]:
+        return {name: v for name, v in _data(state).items() if name in self._fetched_fields}
 
     def _newer(self, record: RecordState, new: RecordState) -> RecordState:
         # A request made after the record's last change has seen all that the record knows.
@@ -99,6 +120,8 @@ class Order:
     def _is_same(self, a: RecordState, b: RecordState, *, nested: bool = True) -> bool:
         if (a.status, a.deleted) != (b.status, b.deleted):
             return False
+        if self._fetched_fields and (a.fetched_at or b.fetched_at):
+            return not changed(self._as_fetched(a), _data(b))  # The API vouches for no others.
         first, second = _data(a), _data(b)
         fields = (first.keys() | second.keys()) - self._volatile
         if a.fetched_at or b.fetched_at:

@@ -8,6 +8,7 @@ from hookkeeper import clock
 from hookkeeper.processing.ordering import Order
 from hookkeeper.providers import Snapshot
 from hookkeeper.store import records
+from hookkeeper.store.erasures import Erased
 from hookkeeper.store.records import RecordKey, RecordState
 from hookkeeper.text import as_key, clean
 
@@ -35,6 +36,14 @@ def state_of(
         snapshot.url and clean(snapshot.url, 2000),
         None if snapshot.data is None else msgspec.json.encode(snapshot.data),
     )
+
+
+def fetched_state(
+    source: str, snapshot: Snapshot, fetched_at: float, erased: Erased, dated: float = 0
+) -> RecordState:
+    """An erased person's data is not brought back, but for business `dated` after the erasure."""
+    state = state_of(source, snapshot, fetched_at=fetched_at)
+    return state._replace(data=None) if erased.mentioned_in(state.data, dated) else state
 
 
 def apply(

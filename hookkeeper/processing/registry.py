@@ -149,4 +149,5 @@ def matches(event_type: str, patterns: Iterable[str]) -> bool:
 
 
 def _order(source: Source, own: dict[str, Transitions]) -> Order:
-    return Order({**source.sender.lifecycles, **own}, source.sender.volatile_fields)
+    sender = source.sender
+    return Order({**sender.lifecycles, **own}, sender.volatile_fields, sender.fetched_fields)

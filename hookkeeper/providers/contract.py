@@ -122,6 +122,8 @@ class Provider(ABC):
     lifecycles: ClassVar[Mapping[str, Transitions]] = {}
     volatile_fields: ClassVar[frozenset[str]] = frozenset()
     """Fields of objects that change although the object does not."""
+    fetched_fields: ClassVar[frozenset[str]] = frozenset()
+    """If the API gives only some of the fields that webhooks carry, those fields."""
 
     methods: ClassVar[tuple[str, ...]] = ("POST",)
     """The methods that carry events. `probe` is asked about any method."""

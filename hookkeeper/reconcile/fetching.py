@@ -7,7 +7,7 @@ import msgspec
 
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Api
-from hookkeeper.providers.apis.errors import ApiError, Unconfirmed, stops_the_run
+from hookkeeper.providers.apis.errors import ApiError, Disconnected, Unconfirmed, stops_the_run
 from hookkeeper.store.records import RecordState
 
 _FAILURES_IN_A_ROW = 3
@@ -30,6 +30,7 @@ class Fetching:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._in_a_row = 0
+        self._disconnected: dict[str | None, str] = {}
         self.error: ApiError | None = None
         self.unconfirmed: Counter[str] = Counter()
         """How many objects the provider would not answer for, by the reason."""
@@ -39,9 +40,14 @@ class Fetching:
 
         If this run has seen it, any 404 reads as deleted, for the caller to weigh against that.
         """
+        if known := self._disconnected.get(wanted.account):
+            self.unconfirmed[known] += 1
+            return None
         try:
             state = self._api.fetch(wanted)
         except Unconfirmed as reason:
+            if isinstance(reason, Disconnected):
+                self._disconnected[wanted.account] = str(reason)
             self.unconfirmed[str(reason)] += 1
             return None
         except ApiError as error:

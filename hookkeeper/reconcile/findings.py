@@ -8,7 +8,7 @@ import msgspec
 from hookkeeper import clock
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Api, Facts
-from hookkeeper.reconcile.sameness import changed
+from hookkeeper.providers.sameness import changed
 from hookkeeper.reconcile.scratch import Brief, Held
 from hookkeeper.settings.reconcile import Table
 from hookkeeper.store import diffs, erasures

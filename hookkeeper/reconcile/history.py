@@ -27,7 +27,8 @@ def types_to_load(source: Source, api: Api, asked: Sequence[str]) -> list[str]:
 def load(source: Source, api: Api, registry: Registry, type: str) -> Iterator[int]:
     """Yield the size of each page once it is stored."""
     api.endpoint_version = holdings.delivered_version(source.name, clock.now() - 30 * DAY)
-    for account in api.accounts(source.accounts):
+    own = holdings.accounts(source.name, 0) & {None} if api.has_accounts else set()
+    for account in api.accounts({*own, *source.accounts}):
         fetched_at = clock.now()
         for page in api.list_objects(type, account, api.object_horizon(), fetched_at):
             listed = {merging.key_of(source.name, state): state for state in page.items}
@@ -36,6 +37,6 @@ def load(source: Source, api: Api, registry: Registry, type: str) -> Iterator[in
                 pairs = [
                     (Suspect(it, fetched_at, False), ours.get(key)) for key, it in listed.items()
                 ]
-                merging.apply(fetched_states(source.name, api, pairs), registry.orders)
+                merging.apply(fetched_states(source.name, pairs), registry.orders)
             yield len(listed)
             fetched_at = clock.now()

@@ -13,9 +13,9 @@ from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Facts
 from hookkeeper.providers.apis.errors import ApiError
 from hookkeeper.providers.paths import ABSENT, dig
+from hookkeeper.providers.sameness import changed
 from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
 from hookkeeper.reconcile.findings import facts_at_provider, facts_of, is_blank
-from hookkeeper.reconcile.sameness import changed
 from hookkeeper.reconcile.scratch import Brief, Sighting
 from hookkeeper.reconcile.totals import Totals
 from hookkeeper.reconcile.work import Stage, Work, advance

@@ -11,7 +11,7 @@ from hookkeeper.processing.registry import Registry
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import DAY, Api, Feed
 from hookkeeper.providers.apis.errors import ApiError, WrongKey, stops_the_run
-from hookkeeper.reconcile import application, scope
+from hookkeeper.reconcile import accounts, application, scope
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.work import Stage
 from hookkeeper.settings import Source
@@ -66,32 +66,15 @@ class Plan:
         start = self.origin or self.until if self.asked_since is None else self.asked_since
         self.since = self._events_start(start)
         self.objects_since = self._objects_start(start)
-        self.accounts = self.scope.accounts = self._accounts(earlier)
+        accounts.choose(source, self.api, self.scope, earlier, self.since)
+        self.accounts = self.scope.accounts
+        self.notes += accounts.notes(source, self.scope)
         self.feeds: Sequence[Feed] = ()
         if self.scope.types:
             self.feeds = self.api.feeds(list(self.scope.types), self.accounts)
         if self.api.has_versioned_events and self.scope.api_version is None:
             self.scope.api_version = holdings.delivered_version(source.name, self.origin or 0)
             self.api.endpoint_version = self.scope.api_version
-
-    def _accounts(self, earlier: Run | None) -> list[str | None]:
-        source = self.source
-        if not self.api.has_accounts:
-            return [None]
-        # Only a source's first run reads its whole history.
-        seen = holdings.accounts(source.name, self.since if earlier else 0)
-        # An account whose events have all been missed lately is the one that matters most.
-        if earlier and scope.Scope.of(earlier).accounts != [None]:
-            seen |= set(scope.Scope.of(earlier).accounts)
-        if source.accounts:
-            seen = (seen & {None}) | set(source.accounts)
-        accounts = list(self.api.accounts(seen))
-        if any(accounts) and not (source.accounts or source.api.accounts):
-            self.notes.append(
-                "Only the connected accounts that have sent an event are listed. "
-                'To list every one, set `api.accounts = "all"`.'
-            )
-        return accounts
 
     def _events_start(self, start: float) -> float:
         owed = start
@@ -133,6 +116,8 @@ class Plan:
                 self.gaps.append(f"The table {table.label} was not checked. {error}")
         if self.lists_events and not self.scope.types:
             self.gaps.append("No type of event is in scope. Name some in `reconcile.events`.")
+        if not self.accounts:
+            self.gaps.append("No account is connected, so there is nothing to compare.")
         if not self.scope.enabled:
             self.gaps.append("The provider has disabled this endpoint and sends nothing to it.")
         if self.since >= self.until and not self.gaps:

@@ -1,7 +1,6 @@
 """Confirms that an object differs from its record, then repairs the record and keeps both."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
 
@@ -92,7 +91,7 @@ def repair(
     confirmed: Sequence[Confirmed],
 ) -> list[Finding]:
     """Write the provider's states, and return the findings with what became of each."""
-    states = fetched_states(source, api, [(suspect, record) for suspect, record, _ in confirmed])
+    states = fetched_states(source, [(suspect, record) for suspect, record, _ in confirmed])
     merged = merging.apply(states, orders)
     outcomes = []
     for state, (suspect, _, finding) in zip(states, confirmed, strict=True):
@@ -105,16 +104,13 @@ def repair(
 
 
 def fetched_states(
-    source: str, api: Api, fetched: Sequence[tuple[Suspect, RecordState | None]]
+    source: str, fetched: Sequence[tuple[Suspect, RecordState | None]]
 ) -> list[RecordState]:
     """What was erased, or has passed its retention, is not brought back."""
     erased, states = erasures.load(), []
     for suspect, record in fetched:
-        snapshot = suspect.state
-        if api.gives_some_fields and snapshot.data and record and record.data:
-            snapshot = replace(snapshot, data=msgspec.json.decode(record.data) | snapshot.data)
-        state = merging.state_of(source, snapshot, fetched_at=suspect.fetched_at)
-        if (record and findings.is_blank(record)) or erased.mentioned_in(state.data):
+        state = merging.fetched_state(source, suspect.state, suspect.fetched_at, erased)
+        if record and findings.is_blank(record):
             state = state._replace(data=None)
         states.append(state._replace(account=state.account or (record and record.account) or None))
     return states
@@ -124,5 +120,7 @@ def _needs_a_handler(api: Api, scope: Scope, suspect: Suspect, finding: Finding)
     if finding.kind != FIELDS_DIFFER:
         return True
     state = suspect.state
+    if (event := api.implied_by(state.type, state.status)) and scope.expects(event):
+        return False  # That event came, or is a difference of its own.
     new_status = any(name.endswith("status") for name in Sides.read(finding.sides).changed)
     return new_status and scope.would_announce(api, state.type, state.data or {})

@@ -1,4 +1,4 @@
-"""Starts, resumes and cancels runs. A source has one at a time."""
+"""Starts, resumes and cancels runs. A source has one at work at a time."""
 
 import math
 from collections.abc import Iterable
@@ -17,6 +17,9 @@ KIND = "reconcile"
 NIGHTLY = "nightly"
 RESUMABLE_SECONDS = 12 * 3600
 """After this, what a run saw before it stopped is too old to build on."""
+_ROUTINE = None, None
+"""The range of a run for which nobody chose one."""
+_RECENT_RUNS = 50
 
 
 class Busy(UserError):
@@ -42,6 +45,20 @@ def running(among: Iterable[Run]) -> set[int]:
     }
 
 
+def must_wait(run: Run) -> bool:
+    """A stalled run can come due while one over a chosen range is at work."""
+    return any(_is_at_work(other) for other in _unfinished(run.source) if other.id != run.id)
+
+
+def _unfinished(source: str) -> list[Run]:
+    return [run for run in runs.newest(source, None, _RECENT_RUNS) if run.finished_at is None]
+
+
+def _is_at_work(run: Run) -> bool:
+    task = runs.task_of(run)
+    return task is not None and task.state == tasks.RUNNING and is_running(run)
+
+
 def start(
     source: Source, actor: str, since: float | None = None, until: float | None = None
 ) -> Run:
@@ -51,19 +68,27 @@ def start(
     now = clock.now()
     with transaction():
         take_turns(f"reconcile:{source.name}")
-        run = runs.latest(source.name)
-        if run and run.finished_at is None:
-            same = (run.asked_since, run.asked_until, run.day) == (since, until, day_of(now))
-            task = runs.task_of(run)
-            if task and task.state == tasks.RUNNING and is_running(run):
-                if not same or actor == NIGHTLY:
-                    raise Busy(f"Run {run.id} of {source.name} is still going. Wait or cancel it.")
-                return run
-            tasks.cancel(run.task_id)
-            if not same or actor == NIGHTLY or now - run.started_at >= RESUMABLE_SECONDS:
-                run.finished_at = now
-                run.problem = run.problem or "It was interrupted, and a new run took its place."
-        if run is None or run.finished_at is not None:
+        run = None
+        for earlier in _unfinished(source.name):
+            asked = earlier.asked_since, earlier.asked_until
+            same = (asked, earlier.day) == ((since, until), day_of(now)) and actor != NIGHTLY
+            if _is_at_work(earlier):
+                if not same:
+                    raise Busy(
+                        f"Run {earlier.id} of {source.name} is still going. Wait or cancel it."
+                    )
+                return earlier
+            if asked == _ROUTINE != (since, until):
+                continue  # A chosen range does not do its job, so it is left to resume.
+            tasks.cancel(earlier.task_id)
+            if same and now - earlier.started_at < RESUMABLE_SECONDS:
+                run = earlier
+            else:
+                earlier.finished_at = now
+                earlier.problem = (
+                    earlier.problem or "It was interrupted, and a new run took its place."
+                )
+        if run is None:
             run = Run(source=source.name, day=day_of(now), actor=actor, task_id=0, status=PARTIAL)
             run.started_at, run.asked_since, run.asked_until = now, since, until
             runs.add(run)

@@ -10,11 +10,12 @@ from hookkeeper.processing.event import Event
 from hookkeeper.processing.registry import Declarations, Registry
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.providers.apis.errors import ApiError, Unconfirmed
+from hookkeeper.providers.sameness import changed
 from hookkeeper.reconcile import application, findings, repairs, tables
+from hookkeeper.reconcile.accounts import Search
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.fetching import Fetching, Suspect, wanted
 from hookkeeper.reconcile.findings import Sides
-from hookkeeper.reconcile.sameness import changed
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.scratch import Held
 from hookkeeper.reconcile.work import Work, api_of
@@ -107,12 +108,9 @@ def _recheck_record(source: Source, api: Api, diff: Diff) -> None:
     if not (found := _differences(source, api, diff)):
         _close([diff.id])
         return
-    run = runs.get(diff.last_run_id)
     orders = Registry(current_settings(), Declarations()).orders
     with transaction():
-        _note(
-            diff, repairs.repair(source.name, api, Scope.of(run) if run else Scope(), orders, found)
-        )
+        _note(diff, repairs.repair(source.name, api, _scope_of(diff), orders, found))
 
 
 def _recheck_row(source: Source, api: Api, diff: Diff) -> None:
@@ -125,7 +123,9 @@ def _recheck_row(source: Source, api: Api, diff: Diff) -> None:
         tables.Pair(id, None, Held(rows[0], len(rows)) if rows else None),
         Fetching(api),
     )
-    state = tables.locate(source.name, fetching, table, pair, [diff.account])
+    search = Search(source.name, api, _scope_of(diff), fetching)
+    row = table.object, id, rows[0].created_at if rows else None
+    state = search.ask(*row, diff.account) if diff.account else search.find(*row)
     fetching.finish()
     if state is None:
         raise ApiError("The provider does not say whether it has this object.")
@@ -138,6 +138,11 @@ def _recheck_row(source: Source, api: Api, diff: Diff) -> None:
 
 
 _RECHECKS = {EVENTS: _recheck_event, RECORDS: _recheck_record, TABLE: _recheck_row}
+
+
+def _scope_of(diff: Diff) -> Scope:
+    run = runs.get(diff.last_run_id)
+    return Scope.of(run) if run else Scope()
 
 
 def _differences(source: Source, api: Api, diff: Diff) -> list[repairs.Confirmed]:

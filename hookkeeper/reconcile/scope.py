@@ -29,6 +29,10 @@ class Scope(msgspec.Struct, dict=True):
     enabled: bool = True
     api_version: str | None = None
     accounts: list[str | None] = []
+    senders: list[str | None] = []
+    """The accounts that have ever delivered an event. None is the key's own."""
+    disconnected: dict[str, float] = {}
+    """The accounts that the key has lost, and when a run found that."""
     objects: list[str] = []
     columns: dict[str, list[str]] = {}
     """For each table, the columns that are compared."""
@@ -48,6 +52,11 @@ class Scope(msgspec.Struct, dict=True):
             ]
             self._starts[type] = min(starts, default=float("inf"))
         return created_at >= self._starts[type]
+
+    def expects(self, type: str) -> bool:
+        """Whether such events are sent, and one that is lost would be found."""
+        sent = self.subscribed is None or matches(type, self.subscribed)
+        return sent and self.covers(type, clock.now())
 
     @cached_property
     def _starts(self) -> dict[str, float]:

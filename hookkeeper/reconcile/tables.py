@@ -8,6 +8,7 @@ from hookkeeper.iterables import batched
 from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import Api
 from hookkeeper.reconcile import application, findings
+from hookkeeper.reconcile.accounts import Search
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.fetching import Fetching
 from hookkeeper.reconcile.objects import brief_of
@@ -15,9 +16,8 @@ from hookkeeper.reconcile.scratch import Brief, Held
 from hookkeeper.reconcile.totals import Totals
 from hookkeeper.reconcile.work import Stage, Work
 from hookkeeper.settings.reconcile import Table
-from hookkeeper.store import diffs, records, runs
+from hookkeeper.store import diffs, runs
 from hookkeeper.store.diffs import TABLE, Finding
-from hookkeeper.store.records import RecordKey
 from hookkeeper.store.states import PENDING, PROCESSING
 from hookkeeper.store.tables.reconciliation import Part
 
@@ -51,6 +51,7 @@ class _Comparison:
         self.columns = set(work.scope.columns[table.label])
         self.unknown_columns = set(self.columns)
         self.fetching, self.totals = Fetching(work.api), Totals()
+        self.search = Search(work.source.name, work.api, work.scope, self.fetching)
         self.live = diffs.live(work.source.name, against=TABLE, place=table.label)
         self.checked = self.deferred = self.undated = 0
 
@@ -73,8 +74,7 @@ class _Comparison:
             )
         if self.undated:
             raise TableError(f"{self.undated} rows have no readable `created`.")
-        with work.saving():
-            self.part.done = True
+        work.finish(self.part, self.fetching)
 
     def _unlisted_rows(self) -> Iterator[Pair]:
         for held in self.work.scratch.unpaired(self.table.object, self.work.since, self.work.until):
@@ -124,11 +124,12 @@ class _Comparison:
             self.unknown_columns -= values.keys()
             if pair.held is None or self._judge(pair) is None:
                 return pair, False
-        work = self.work
-        accounts = [pair.brief.account] if pair.brief else work.accounts
-        state = locate(work.source.name, self.fetching, self.table, pair, accounts)
-        if state is None:
-            self.deferred += self.fetching.error is None  # An error is reported as a gap.
+        work, row = self.work, (self.table.object, pair.id, pair.held and pair.held.row.created_at)
+        if pair.brief:
+            state = self.search.ask(*row, pair.brief.account, was_seen=True)
+        else:
+            state = self.search.find(*row)
+        if state is None:  # The report gives the reason.
             return None, False
         if pair.brief and state.deleted:  # It was listed, so a later run's lists will tell.
             return pair, False
@@ -146,22 +147,6 @@ class _Comparison:
                 brief = brief._replace(amount=None)
             if held or (brief and self.table.needs_row(brief.status)):
                 self.totals.add(self.table.object, brief, ours)
-
-
-def locate(
-    source: str, fetching: Fetching, table: Table, pair: Pair, accounts: list[str | None]
-) -> Snapshot | None:
-    """A row does not say whose object it is, so it is gone only if no account has it."""
-    key = RecordKey(source, table.object, pair.id)
-    if len(accounts) > 1 and (record := records.read([key]).get(key)):
-        accounts = [record.account]
-    at, state = pair.held and pair.held.row.created_at, None
-    for account in accounts:
-        wanted = Snapshot(table.object, pair.id, None, at=at, created=True, account=account)
-        state = fetching.fetch(wanted, was_seen=pair.brief is not None)
-        if state is None or not state.deleted:
-            break
-    return state
 
 
 def refreshed(api: Api, pair: Pair, state: Snapshot, columns: set[str]) -> tuple[Pair, float]:

@@ -11,12 +11,21 @@ from hookkeeper.errors import UserError
 from hookkeeper.processing.registry import Registry
 from hookkeeper.providers.apis.client import Patience
 from hookkeeper.providers.apis.contract import Api
-from hookkeeper.providers.apis.errors import ApiError, Unavailable, stops_the_run
-from hookkeeper.reconcile import backfill, events, nightly, objects, repairs, resolving, tables
+from hookkeeper.providers.apis.errors import ApiError, Disconnected, Unavailable, stops_the_run
+from hookkeeper.reconcile import (
+    accounts,
+    backfill,
+    events,
+    nightly,
+    objects,
+    repairs,
+    resolving,
+    tables,
+)
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.motion import Motion
 from hookkeeper.reconcile.plan import Plan
-from hookkeeper.reconcile.requests import NIGHTLY, RESUMABLE_SECONDS
+from hookkeeper.reconcile.requests import NIGHTLY, RESUMABLE_SECONDS, must_wait
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.reconcile.scratch import Scratch
 from hookkeeper.reconcile.work import Stage, Work, api_of, pause
@@ -49,6 +58,9 @@ def patience(sleep: Callable[[float], None]) -> Patience:
 
 def run(task: RunningTask) -> None:
     run = _run_of(task)
+    if must_wait(run):
+        task.hand_back(60)
+        return
     stop: Exception | None
     source = current_settings().sources.get(run.source)
     try:
@@ -115,6 +127,8 @@ def _work_through(work: Work) -> ApiError | None:
                     raise
                 passing = error
             with work.saving():
+                if isinstance(error, Disconnected) and part.account:
+                    accounts.give_up(work.run_id, part.account)
                 part.done, part.problem = True, clean(str(error), 1000)
     resolving.close_what_is_gone(work)
     return passing

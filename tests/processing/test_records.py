@@ -223,3 +223,33 @@ def test_a_reply_that_only_nests_differently_makes_no_event_stale():
     event = plan("pro")
 
     assert not ORDER.is_stale(event, merged([event, event, fetched({"id": "pro"}, NOON + 60)]))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_dismissed_github_review_is_no_longer_approved(make_sandbox, step):
+    sandbox = make_sandbox(sources={"github": {"provider": "github"}})
+    for action, state in [("submitted", "approved"), ("dismissed", "dismissed")][::step]:
+        review = {"id": 1, "state": state, "submitted_at": "2026-01-02T10:00:00Z"}
+        sandbox.send("github", {"action": action, "review": review}, type="pull_request_review")
+        sandbox.drain()
+
+    assert sandbox.record("github", "pull_request_review", "1").status == "dismissed"
+
+
+def test_two_adyen_merchants_reports_of_one_name_are_two_events_and_records(make_sandbox):
+    sandbox, seen = (
+        make_sandbox(sources={"adyen": {"provider": "adyen", "secrets": ["ab" * 32]}}),
+        [],
+    )
+
+    @sandbox.handler("adyen", "REPORT_AVAILABLE")
+    def note(event, ctx):
+        seen.append((event.object["merchantAccountCode"], ctx.record["merchantAccountCode"]))
+
+    for merchant in ("ShopEU", "ShopUS", "ShopEU"):
+        item = {"eventCode": "REPORT_AVAILABLE", "success": "true", "pspReference": "report.csv"}
+        items = [{"NotificationRequestItem": item | {"merchantAccountCode": merchant}}]
+        sandbox.send("adyen", {"live": "true", "notificationItems": items})
+        sandbox.drain()
+
+    assert seen == [("ShopEU", "ShopEU"), ("ShopUS", "ShopUS")]

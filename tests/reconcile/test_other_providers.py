@@ -46,29 +46,68 @@ def test_github_deliveries_are_backfilled_once_each_under_their_guid(connect):
     assert found(books.run()) == set()
 
 
-def test_paypal_events_are_listed_and_its_objects_fetched_by_id(connect):
+def connect_paypal(connect, **reconcile):
     source = {"provider": "paypal", "secrets": ["0EH40505U7160970P"]}
-    source["api"] = {"client_id": CLIENT_ID}
-    books, paypal = connect(
-        PayPalDouble, source, events=["*"], objects=["capture", "checkout-order"]
-    )
-    same, refunded, lost = (
+    return connect(PayPalDouble, source | {"api": {"client_id": CLIENT_ID}}, **reconcile)
+
+
+def admit(books, *events):
+    """Only PayPal can sign as PayPal."""
+    with books.sandbox.app.app_context(), transaction():
+        inbox.store([admission.admit(books.source, encode(e), {}, e, clock.now()) for e in events])
+    books.sandbox.drain()
+
+
+def test_paypal_events_are_listed_and_its_objects_fetched_by_id(connect):
+    books, paypal = connect_paypal(connect, events=["*"], objects=["capture", "checkout-order"])
+    same, failed, lost = (
         paypal.add_event("PAYMENT.CAPTURE.COMPLETED", "capture", at=AN_HOUR_AGO) for _ in range(3)
     )
     order = paypal.add_event("ORDER.APPROVED", "checkout-order", at=AN_HOUR_AGO, status="APPROVED")
-    with books.sandbox.app.app_context(), transaction():  # Only PayPal can sign as PayPal.
-        arrived = (same, refunded, order)
-        inbox.store([admission.admit(books.source, encode(e), {}, e, clock.now()) for e in arrived])
-    books.sandbox.drain()
-    paypal.resources[f"/v2/payments/captures/{refunded['resource']['id']}"]["status"] = "REFUNDED"
+    admit(books, same, failed, order)
+    paypal.resources[f"/v2/payments/captures/{failed['resource']['id']}"]["status"] = "FAILED"
     del paypal.resources[f"/v2/checkout/orders/{order['resource']['id']}"]  # It expired unpaid.
     paypal.throttle(after=3)
 
     assert found(books.run()) == {
         ("events", "missed_event", lost["id"], "open"),
-        ("records", "fields_differ", refunded["resource"]["id"], "open"),
+        ("records", "fields_differ", failed["resource"]["id"], "open"),
     }
     assert "checkout-order records that were not compared: 1." in books.report()["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("events", "delivered", "left_open"),
+    [("*", True, []), ("*", False, ["missed_event"]), ("*.COMPLETED", False, ["fields_differ"])],
+)
+def test_a_paypal_refund_waits_for_a_person_only_if_it_was_lost(
+    connect, events, delivered, left_open
+):
+    books, paypal = connect_paypal(connect, events=[events], objects=["capture"])
+    capture = paypal.add_event("PAYMENT.CAPTURE.COMPLETED", "capture", at=AN_HOUR_AGO)
+    refund = paypal.add_event("PAYMENT.CAPTURE.REFUNDED", "refund", at=AN_HOUR_AGO + 60)
+    paypal.resources[f"/v2/payments/captures/{capture['resource']['id']}"]["status"] = "REFUNDED"
+    admit(books, capture, *[refund] * delivered)
+
+    assert [kind for _, kind, _, state in found(books.run()) if state == "open"] == left_open
+    assert books.sandbox.record("pay", "capture", capture["resource"]["id"]).status == "REFUNDED"
+
+
+@pytest.mark.parametrize("approved_at", ["03.200", "05.200"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_completed_paypal_order_outlasts_its_late_approval(connect, approved_at, step):
+    books, _ = connect_paypal(connect)
+    minute = "2026-01-02T10:00"
+    states = [
+        ("COMPLETED", "08.100", {"update_time": f"{minute}:03Z"}),
+        ("APPROVED", approved_at, {}),
+    ]
+    for status, second, more in states[::step]:
+        event = {"id": status, "event_type": f"CHECKOUT.ORDER.{status}"}
+        event |= {"create_time": f"{minute}:{second}Z", "resource_type": "checkout-order"}
+        admit(books, event | {"resource": {"id": "O1", "status": status} | more})
+
+    assert books.sandbox.record("pay", "checkout-order", "O1").status == "COMPLETED"
 
 
 def test_shopify_orders_are_compared_across_two_spellings(connect):

@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from hookkeeper.providers.sameness import changed
 from hookkeeper.reconcile import decisions, resolving
-from hookkeeper.reconcile.sameness import changed
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 
 AN_HOUR_AGO = NOW - HOUR
@@ -141,6 +141,9 @@ def test_postgresql_is_read_in_its_own_types_and_cannot_be_written(with_table, p
         ("paid", False, None, False),
         ("paid", True, "maybe", False),
         ("note", "", None, True),
+        ("amount", 0, "0E-8", True),
+        ("amount", "0", "0E-8", True),
+        ("amount", 0, "1E-8", False),
         ("currency", "usd", "USD", True),
         ("customer", "cus_a", "cus_A", False),
         ("at", "2027-01-02T05:00:00-05:00", "2027-01-02T10:00:00Z", True),

@@ -139,6 +139,10 @@ class StripeDouble(StripeHttp):
             self.state.add(None, [(now, {"id": id, "object": "account", "created": now})])
         return id
 
+    def disconnect(self, account: str) -> None:
+        self.hide(account)
+        self.disconnected.add(account)
+
     def _id(self, prefix: str) -> str:
         return f"{prefix}_Sim{self._batch}{next(self._numbers):07}"
 

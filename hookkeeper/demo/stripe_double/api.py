@@ -39,6 +39,8 @@ class StripeHttp(HttpDouble):
         self.lag = 0.0
         """Seconds before a new item shows in lists. It can be retrieved at once."""
         self.page_cap = 100
+        self.disconnected: set[str] = set()
+        """The connected accounts that have revoked the key's access."""
         self.state = State()
 
     def __exit__(self, *_: object) -> None:
@@ -57,6 +59,8 @@ class StripeHttp(HttpDouble):
         if asked.path.startswith("/v2/") and "stripe-version" not in asked.headers:
             return self.error(400, "missing_version")
         account = asked.headers.get("stripe-account") or asked.headers.get("stripe-context")
+        if account in self.disconnected:
+            return self.error(403, "account_invalid")
         if asked.path in _KINDS:
             return self._list(asked, account)
         path, _, id = asked.path.rpartition("/")

@@ -97,8 +97,6 @@ class Api:
     """Whether a listed event can be in another API version than its webhook was."""
     endpoint_version: str | None = None
     """Objects are asked for in this version, so that they have the shape that webhooks have."""
-    gives_some_fields = False
-    """Whether the API's objects have only some of the fields that webhooks carry."""
 
     def __init__(self, provider: Provider, key: str, base: str | None, options: ApiOptions) -> None:
         self.provider = provider
@@ -157,6 +155,10 @@ class Api:
     def accounts(self, seen: Collection[str | None] = ()) -> Sequence[str | None]:
         """Return the accounts to list, given those that events came from. None is the key's own."""
         return (None,)
+
+    def connected_accounts(self) -> Iterator[str]:
+        """Yield every other account that the key can reach."""
+        return iter(())
 
     def feeds(self, types: Sequence[str], accounts: Sequence[str | None]) -> Sequence[Feed]:
         """Return the lists that hold events of these types."""
@@ -236,6 +238,10 @@ class Api:
 
     def announces(self, type: str, data: Json | None) -> Sequence[str] | None:
         """Return the event types of which one tells that an object reached this state, or any."""
+        return None
+
+    def implied_by(self, type: str, status: str | None) -> str | None:
+        """Return the type of an event about another object that alone tells of this status."""
         return None
 
     def dashboard_url(self, type: str, id: str, account: str | None = None) -> str | None:

@@ -33,6 +33,10 @@ class Unconfirmed(ApiError):
     """The provider does not show an object, but is known to hide such objects while they exist."""
 
 
+class Disconnected(Unconfirmed):
+    """The key has no access to a connected account, though it works."""
+
+
 def stops_the_run(error: ApiError) -> bool:
     """Whether every other call to this provider would fail in the same way."""
     unreachable = isinstance(error, Unavailable) and error.status is None

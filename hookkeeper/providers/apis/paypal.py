@@ -24,6 +24,7 @@ from hookkeeper.providers.apis.values import as_text, picked
 from hookkeeper.providers.contract import Snapshot
 from hookkeeper.providers.money import from_decimal
 from hookkeeper.providers.paths import dig
+from hookkeeper.providers.senders.paypal import version_of
 from hookkeeper.providers.times import read_time
 
 _TOKEN_PATH = "/v1/oauth2/token"
@@ -118,7 +119,8 @@ class PayPalApi(Api):
             raise Unconfirmed("PayPal stops showing an order that was not paid.")
         # Not `update_time`, which an order often lacks and a refund of a capture may not move.
         status, at = as_text(dig(data, "status")), math.floor(started_at)
-        return Snapshot(wanted.type, wanted.id, data, status, at, deleted=data is None)
+        version = version_of(wanted.type, status)
+        return Snapshot(wanted.type, wanted.id, data, status, at, version, deleted=data is None)
 
     def facts(self, type: str, data: dict[str, Any]) -> Facts:
         money = "purchase_units.0.amount" if type == "checkout-order" else "amount"
@@ -133,6 +135,10 @@ class PayPalApi(Api):
         links = dig(item, "resource.links[rel=up].href"), dig(item, "resource.id")
         order = dig(item, "resource.supplementary_data.related_ids.order_id")
         return [text.rpartition("/")[2] for text in (*links, order) if isinstance(text, str)]
+
+    def implied_by(self, type: str, status: str | None) -> str | None:
+        refunded = type == "capture" and status in ("PARTIALLY_REFUNDED", "REFUNDED")
+        return "PAYMENT.CAPTURE.REFUNDED" if refunded else None  # Its resource is the refund.
 
     def dashboard_url(self, type: str, id: str, account: str | None = None) -> str | None:
         if type not in ("capture", "refund"):

@@ -41,7 +41,6 @@ class ShopifyApi(Api):
     default_rate = 0.5
     object_types = OBJECT_TYPES["shopify"]
     money_fields = frozenset({"total_price", "current_total_price"})
-    gives_some_fields = True
 
     @property
     def _path(self) -> str:

@@ -17,13 +17,14 @@ from hookkeeper.providers.apis.contract import (
     Page,
     Subscription,
 )
-from hookkeeper.providers.apis.errors import ApiError, Unavailable, WrongKey
+from hookkeeper.providers.apis.errors import ApiError, Disconnected, Unavailable, WrongKey
 from hookkeeper.providers.apis.options import Listing, Paging
 from hookkeeper.providers.apis.paging import first_call, identified, walk
 from hookkeeper.providers.apis.stripe_objects import MONEY_FIELDS, RESOURCES
 from hookkeeper.providers.apis.values import as_text
 from hookkeeper.providers.contract import Snapshot
 from hookkeeper.providers.paths import dig
+from hookkeeper.providers.senders.stripe import own_id
 
 V2_VERSION = "2026-12-16.endive"
 """v2 refuses a request without a version; v1 falls back on the account's own."""
@@ -66,6 +67,10 @@ class StripeApi(Api):
     has_accounts = has_versioned_events = True
 
     def inspect(self, answer: Answer) -> None:
+        sent = answer.response.request.headers
+        account = sent.get("stripe-account") or sent.get("stripe-context")
+        if account and dig(answer.data, "error.code") == "account_invalid":
+            raise Disconnected(f"The account {account} is not connected to this API key.", 403)
         advice = answer.response.headers.get("stripe-should-retry")
         if answer.response.is_success or advice is None:
             return
@@ -104,12 +109,15 @@ class StripeApi(Api):
         return self.endpoints(listing, call, url_at, path)
 
     def accounts(self, seen: Collection[str | None] = ()) -> Sequence[str | None]:
-        if self.options.accounts != "all":
-            return self.options.accounts or sorted(seen, key=str) or (None,)
-        listing = _listing("/v1/accounts")
-        pages = walk(self.client, listing, first_call(listing), None)
-        connected = [str(account.get("id")) for page in pages for account in page.items]
+        if not (asked := self.options.accounts):
+            return sorted(seen, key=str) or (None,)
+        connected = list(self.connected_accounts() if asked == "all" else asked)
         return [None, *connected] if None in seen else connected
+
+    def connected_accounts(self) -> Iterator[str]:
+        listing = _listing("/v1/accounts")
+        for page in walk(self.client, listing, first_call(listing), None):
+            yield from (str(account.get("id")) for account in page.items)
 
     def feeds(self, types: Sequence[str], accounts: Sequence[str | None]) -> Sequence[Feed]:
         names = sorted({THIN if t.startswith(_THIN_PREFIXES) else "events" for t in types})
@@ -158,7 +166,8 @@ class StripeApi(Api):
         resource = RESOURCES.get(wanted.type)
         path = f"/v1/{resource.path}/{segment(wanted.id)}" if resource else str(wanted.url)
         call = Call(path, headers=self._headers(path, wanted.account, api_version))
-        data, started_at = self.retrieve(call, wanted.id, ("resource_missing", "not_found"))
+        id = own_id(wanted.id, wanted.account)
+        data, started_at = self.retrieve(call, id, ("resource_missing", "not_found"))
         return _state(wanted.type, wanted.id, wanted.account, data, started_at)
 
     def _headers(
@@ -189,7 +198,7 @@ class StripeApi(Api):
         page = "events" if type == "event" else type in RESOURCES and RESOURCES[type].page
         mode = "test" if self.provider.environment == "test" else None
         parts = [quote(part, safe="") for part in (account, mode, page or "search") if part]
-        ending = ("/" if page else "?query=") + quote(id, safe="")
+        ending = ("/" if page else "?query=") + quote(own_id(id, account), safe="")
         return f"https://dashboard.stripe.com/{'/'.join(parts)}{ending}"
 
 

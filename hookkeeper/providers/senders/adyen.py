@@ -86,7 +86,11 @@ class Adyen(Described):
     title = "Adyen"
     scheme = Scheme(header="hmacsignature", encoding="base64")
     layout = Layout(
-        event_id=[f"{_ITEM}.pspReference", f"{_ITEM}.eventCode", f"{_ITEM}.success"],
+        # A report's reference is its file's name, which every merchant account uses.
+        event_id=[
+            f"{_ITEM}.{name}"
+            for name in ("pspReference", "eventCode", "success", "merchantAccountCode")
+        ],
         type=[f"{_ITEM}.eventCode"],
         created_at=f"{_ITEM}.eventDate",
         environment="live",
@@ -142,7 +146,11 @@ class Adyen(Described):
 
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
         layout = self.layout if _is_notification(payload) else _platform_layout(payload)
-        return layout.identify(payload, headers, body)
+        identity = layout.identify(payload, headers, body)
+        if identity.type == "REPORT_AVAILABLE" and identity.object_id:
+            identity.object_type = "report"
+            identity.object_id = f"{identity.account}:{identity.object_id}"
+        return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
         if not _is_notification(payload):

@@ -41,11 +41,16 @@ _RUN = {
     "waiting": ("in_progress",),
     "in_progress": ("completed",),
 }
+# A review keeps its `submitted_at` when it is dismissed.
+_REVIEW = dict.fromkeys(("approved", "changes_requested", "commented"), ("dismissed",))
 
 
 class GitHub(Described):
     title = "GitHub"
-    lifecycles = dict.fromkeys(("check_run", "check_suite", "workflow_job", "workflow_run"), _RUN)
+    lifecycles: ClassVar = {
+        **dict.fromkeys(("check_run", "check_suite", "workflow_job", "workflow_run"), _RUN),
+        "pull_request_review": _REVIEW,
+    }
     secret_headers = frozenset({"x-hub-signature"})
     scheme = Scheme(header="x-hub-signature-256", prefix="sha256=")
     layout = Layout(

@@ -9,7 +9,15 @@ from typing import Any, ClassVar
 from uuid import uuid4
 from zlib import crc32
 
-from hookkeeper.providers.contract import Environment, Headers, Options, Refusal, Request, Seal
+from hookkeeper.providers.contract import (
+    Environment,
+    Headers,
+    Options,
+    Refusal,
+    Request,
+    Seal,
+    Snapshot,
+)
 from hookkeeper.providers.described import Described
 from hookkeeper.providers.keys import ENCODINGS, Key
 from hookkeeper.providers.layout import Layout, body_seal
@@ -111,9 +119,26 @@ class PayPal(Described):
         signature = base64.b64encode(key.sign(_message(request, webhook_id))).decode()
         return with_headers(request, {self.scheme.header: signature})
 
+    def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
+        if snapshot := super().snapshot(payload, headers):
+            snapshot.version = version_of(snapshot.type, snapshot.status)
+            if snapshot.at and "update_time" not in (snapshot.data or ()):
+                snapshot.at //= 1  # An event's time has milliseconds, and `update_time` has none.
+        return snapshot
+
     def seal(self, payload: Any, headers: Headers, body: bytes) -> Seal | None:
         """Another body with the same CRC-32 is easily made, so a transmission is one event."""
         return body_seal(wire_bytes(headers[_ID])) if _ID in headers else None
+
+
+def version_of(type: str, status: str | None) -> int | None:
+    """An order that has ended outranks one that has not.
+
+    An order often lacks `update_time`, and its event's time can be later than its next change.
+    """
+    if type != "checkout-order" or status is None:
+        return None
+    return 2 if status in ("COMPLETED", "VOIDED") else 1
 
 
 def _webhook(secret: str) -> tuple[str, Key | None]:

@@ -39,6 +39,14 @@ class Shopify(Described):
             "partially_refunded": ("refunded",),
         }
     }
+    fetched_fields = frozenset(
+        {
+            *_IDS,
+            *("name", "created_at", "updated_at", "cancelled_at"),
+            *("currency", "total_price", "current_total_price"),
+            *("financial_status", "fulfillment_status"),
+        }
+    )
     secret_headers = frozenset({_BARE_SIGNATURE})
     scheme = Scheme(header="x-shopify-hmac-sha256", encoding="base64")
     layout = Layout(

@@ -10,6 +10,19 @@ from hookkeeper.providers.scheme import Scheme
 
 _UNPAID = ("requires_confirmation", "requires_action", "processing", "requires_capture")
 _FAILED_OR_OVER = ("requires_payment_method", "succeeded", "canceled")
+# Their ids are names, or can be chosen, so two accounts can have the same one.
+_PER_ACCOUNT = frozenset(
+    {
+        "application",
+        "capability",
+        "coupon",
+        "plan",
+        "price",
+        "product",
+        "reporting.report_type",
+        "sku",
+    }
+)
 
 LIFECYCLES: dict[str, Transitions] = {
     "payment_intent": {
@@ -96,6 +109,8 @@ class Stripe(Described):
         if identity.type in ("invoice.upcoming", "v1.invoice.upcoming"):
             # A preview of an invoice, which Stripe does not store.
             identity.object_type = identity.object_id = None
+        elif identity.account and identity.object_type in _PER_ACCOUNT:
+            identity.object_id = f"{identity.account}:{identity.object_id}"
         return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
@@ -106,3 +121,8 @@ class Stripe(Described):
         if snapshot and snapshot.type == "subscription":
             snapshot.deleted = False  # "Deleted" means canceled: it can still be fetched.
         return snapshot
+
+
+def own_id(id: str, account: str | None) -> str:
+    """Return the id by which Stripe knows an object, given its record's."""
+    return id.removeprefix(f"{account}:") if account else id
