@@ -40,9 +40,11 @@ class Fetcher:
     def _ask(self, api: "Api", event: Event, wanted: Snapshot) -> RecordState:
         started = clock.now()
         found = api.fetch(wanted, event.api_version)
-        dated = event.created_at.timestamp()
-        state = records.fetched_state(event.source, found, started, erasures.load(), dated)
+        state = records.state_of(event.source, found, fetched_at=started)
         with transaction():
+            record = stored_records.read([state.key], lock=True).get(state.key)
+            dated = event.created_at.timestamp()
+            state = records.without_erased(state, record, erasures.load(), dated)
             return records.apply([state], self._registry.orders)[state.key]
 
     def current(self, event: Event) -> RecordState | None:

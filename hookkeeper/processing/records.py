@@ -8,7 +8,7 @@ from hookkeeper import clock
 from hookkeeper.processing.ordering import Order
 from hookkeeper.providers import Snapshot
 from hookkeeper.store import records
-from hookkeeper.store.erasures import Erased
+from hookkeeper.store.erasures import Erased, decoded, identifiers_in
 from hookkeeper.store.records import RecordKey, RecordState
 from hookkeeper.text import as_key, clean
 
@@ -38,12 +38,21 @@ def state_of(
     )
 
 
-def fetched_state(
-    source: str, snapshot: Snapshot, fetched_at: float, erased: Erased, dated: float = 0
+def without_erased(
+    fetched: RecordState, record: RecordState | None, erased: Erased, dated: float = 0
 ) -> RecordState:
-    """An erased person's data is not brought back, but for business `dated` after the erasure."""
-    state = state_of(source, snapshot, fetched_at=fetched_at)
-    return state._replace(data=None) if erased.mentioned_in(state.data, dated) else state
+    """A fetch does not bring an erased person back, but for business `dated` after the erasure.
+
+    Nor does it blank a record in which a later delivery has rightly named them.
+    """
+    if not erased.mentioned_in(fetched.data, dated):
+        return fetched
+    new = _identifiers(fetched) - (_identifiers(record) if record else set())
+    return fetched._replace(data=None) if erased.mentioned_in(" ".join(new), dated) else fetched
+
+
+def _identifiers(state: RecordState) -> set[str]:
+    return identifiers_in(decoded(state.data or b""))
 
 
 def apply(

@@ -109,7 +109,8 @@ def fetched_states(
     """What was erased, or has passed its retention, is not brought back."""
     erased, states = erasures.load(), []
     for suspect, record in fetched:
-        state = merging.fetched_state(source, suspect.state, suspect.fetched_at, erased)
+        state = merging.state_of(source, suspect.state, fetched_at=suspect.fetched_at)
+        state = merging.without_erased(state, record, erased)
         if record and findings.is_blank(record):
             state = state._replace(data=None)
         states.append(state._replace(account=state.account or (record and record.account) or None))

@@ -218,3 +218,21 @@ def test_a_thin_event_from_before_an_erasure_fetches_nothing_back(make_books, st
 
     assert books.asked(f"/v1/charges/{charge.id}")
     assert books.sandbox.record("pay", "charge", charge.id).data is None
+
+
+@pytest.mark.parametrize("by", ["fetch", "repair"])
+def test_business_after_an_erasure_keeps_its_record(make_books, stripe, by):
+    books = make_books(events=["v1.charge.captured"], objects=["charge"] * (by == "repair"))
+    books.sandbox.advance(-HOUR / 2)
+    erase_person(books, email := "customer-12@example.com")
+    books.sandbox.advance(HOUR / 2)
+    charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO - HOUR, receipt_email=email))
+    stripe.update(charge.id, event=None, amount_refunded=1)
+    if by == "fetch":
+        stripe.thin_event("v1.charge.captured", charge.id, at=AN_HOUR_AGO)
+
+    books.run()
+    books.sandbox.drain()
+
+    record = books.sandbox.record("pay", "charge", charge.id)
+    assert (record["receipt_email"], record["amount_refunded"]) == (email, 1)
