@@ -17,8 +17,7 @@ _GLANCE_BYTES = 100_000
 
 def order_of(source: str) -> Order:
     """A lifecycle that handlers declare is unknown here: ties that only it settles stay ties."""
-    sender = current_settings().sources[source].sender
-    return Order(sender.lifecycles, sender.volatile_fields)
+    return Order(current_settings().sources[source].sender)
 
 
 def among(rows: Sequence[EventRow]) -> set[int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from hookkeeper.providers import Transitions
+from hookkeeper.providers import Provider, Transitions
 from hookkeeper.providers.sameness import changed
 from hookkeeper.store.records import RecordState
 from hookkeeper.text import short_hash
@@ -14,13 +14,10 @@ from hookkeeper.text import short_hash
 class Order:
     """The order of one source's objects."""
 
-    def __init__(
-        self,
-        lifecycles: Mapping[str, Transitions],
-        volatile: frozenset[str],
-        fetched_fields: frozenset[str] = frozenset(),
-    ) -> None:
-        self._volatile, self._fetched_fields = volatile, fetched_fields
+    def __init__(self, sender: Provider, declared: Mapping[str, Transitions] | None = None) -> None:
+        """Lifecycles that handlers have `declared` replace the sender's."""
+        self._volatile, self._fetched_fields = sender.volatile_fields, sender.fetched_fields
+        lifecycles = {**sender.lifecycles, **(declared or {})}
         self._reachable = {
             (object_type, status): _reachable(status, transitions)
             for object_type, transitions in lifecycles.items()

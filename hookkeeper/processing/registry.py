@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from hookkeeper.errors import UserError
 from hookkeeper.processing.ordering import Order
 from hookkeeper.providers import Transitions
-from hookkeeper.settings import Settings, Source
+from hookkeeper.settings import Settings
 
 if TYPE_CHECKING:
     from hookkeeper.processing.context import Context
@@ -118,7 +118,7 @@ class Registry:
             if source not in settings.sources:
                 raise UserError(f"{what} is for the source {source!r}, which is not configured.")
         self.orders = {
-            name: _order(source, declared.lifecycles.get(name, {}))
+            name: Order(source.sender, declared.lifecycles.get(name))
             for name, source in settings.sources.items()
         }
         self.steps_for = lru_cache(maxsize=4096)(self._steps_for)
@@ -146,8 +146,3 @@ def import_handlers(settings: Settings) -> None:
 
 def matches(event_type: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(event_type, pattern) for pattern in patterns)
-
-
-def _order(source: Source, own: dict[str, Transitions]) -> Order:
-    sender = source.sender
-    return Order({**sender.lifecycles, **own}, sender.volatile_fields, sender.fetched_fields)

@@ -13,7 +13,7 @@ from tests.support.events import outcomes
 
 NOON = 1_780_000_000
 STRIPE = provider_class("stripe")
-ORDER = Order(STRIPE.lifecycles, STRIPE.volatile_fields)
+ORDER = Order(STRIPE)
 
 
 def change(type, at=NOON, id="x", **fields):
