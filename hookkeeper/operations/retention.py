@@ -86,10 +86,10 @@ class Pruner:
         for first in range(0, last + 1, WINDOW):
             yield first
             expired = [
-                (id, updated_at)
-                for id, updated_at, key in pruning.idle_records(first, latest)
-                if updated_at < self._cutoff(key.source)
-                and not (key in needed or key.type in kept or "*" in kept)
+                record
+                for record in pruning.idle_records(first, latest)
+                if record.updated_at < self._cutoff(record.key.source)
+                and not (record.key in needed or record.key.type in kept or "*" in kept)
             ]
             for count in pruning.blank_records(expired):
                 self.records += count

@@ -49,6 +49,12 @@ class Aged(NamedTuple):
     size: int
 
 
+class Idle(NamedTuple):
+    id: int
+    updated_at: float
+    key: RecordKey
+
+
 class _Seen(NamedTuple):
     id: int
     updated_at: float
@@ -121,7 +127,7 @@ def objects_still_needed(settled_before: float) -> set[RecordKey]:
     return {RecordKey(*row) for row in rows}
 
 
-def idle_records(first: int, before: float) -> list[tuple[int, float, RecordKey]]:
+def idle_records(first: int, before: float) -> list[Idle]:
     rows = sql.run(
         """SELECT id, updated_at, source, type, object_id FROM records
         WHERE id >= :first AND id < :end AND updated_at + 0 < :before AND data IS NOT NULL""",
@@ -129,16 +135,18 @@ def idle_records(first: int, before: float) -> list[tuple[int, float, RecordKey]
         end=first + WINDOW,
         before=before,
     )
-    return [(id, updated_at, RecordKey(*key)) for id, updated_at, *key in rows]
+    return [Idle(id, updated_at, RecordKey(*key)) for id, updated_at, *key in rows]
 
 
-def blank_records(seen: Sequence[tuple[int, float]]) -> Iterator[int]:
+def blank_records(idle: Sequence[Idle]) -> Iterator[int]:
     """Their status and time stay, so that older state still cannot replace newer."""
-    for batch in batched([_Seen(*row) for row in seen], _ROWS_AT_ONCE):
+    for batch in batched(idle, _ROWS_AT_ONCE):
+        sql.read_ahead("records", RecordKey, (record.key for record in batch))
         with transaction(pipelined=True):
+            # Setting the id has SQLite insert the row anew. Shrunk in place, it would free no page.
             blanked = sql.over(
-                batch,
-                """UPDATE records SET data = NULL, url = NULL FROM given
+                [_Seen(*record[:2]) for record in batch],
+                """UPDATE records SET id = given.id, data = NULL, url = NULL FROM given
                 WHERE records.id = given.id AND records.updated_at + 0 = given.updated_at
                 RETURNING 1""",
             )

@@ -213,3 +213,21 @@ def test_an_old_dead_letter_whose_discard_is_undone_still_has_its_record(sandbox
     sandbox.drain()
 
     assert seen == ["in_1", "in_1"]
+
+
+@on_sqlite_only
+def test_the_pages_of_pruned_payloads_and_records_are_free_for_reuse(sandbox):
+    def pages_in_use():
+        query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+        return execute(sandbox, query)[0][0]
+
+    empty = pages_in_use()
+    for number in range(100):
+        sandbox.send("stripe", stripe_event("charge.updated", {"id": number, "note": "x" * 2500}))
+    sandbox.drain()
+    full = pages_in_use()
+    sandbox.advance(100 * DAY)
+
+    prune(sandbox)
+
+    assert pages_in_use() - empty < (full - empty) / 5
