@@ -41,7 +41,7 @@ def parse_options() -> argparse.Namespace:
         )
     add = parser.add_argument
     add("--runs", type=int, default=3, help="runs for each figure (default: %(default)s)")
-    add("--seconds", type=float, default=3, help="load in each run (default: %(default)s)")
+    add("--seconds", type=float, default=5, help="load in each run (default: %(default)s)")
     add("--backlog", type=int, default=60_000, help="events to drain (default: %(default)s)")
     add("--no-check", action="store_true", help="skip the check afterwards, while tuning")
     return parser.parse_args()

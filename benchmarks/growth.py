@@ -166,10 +166,12 @@ def compare(setup: str, size: int, options: Namespace) -> bool:
     with grown(setup, size, many, template) as large:
         print(f"Filled {large.contender.stage.database_url} to {size:,}", file=sys.stderr)
         large.warm_up()
+        large.drain()
         flood(large, many, "Cold", events.FULL, options.seconds)
         for _, (name, flooding) in product(range(options.runs), BODIES.items()):
             with grown(setup, FEW, few, template) as small:
                 small.warm_up()
+                small.drain()
                 flood(small, few, name, flooding, options.seconds)
             read_keys(large)
             flood(large, many, name, flooding, options.seconds)

@@ -12,7 +12,7 @@ from benchmarks import events, load
 from benchmarks.contenders import Contender
 from benchmarks.stage import CheckFailed, wait_for
 
-WARM_UP_EVENTS = 200
+WARM_UP_EVENTS, WARM_UP_SECONDS = 2000, 0.5
 
 
 class Trial:
@@ -35,7 +35,8 @@ class Trial:
         return list(self.send(count, seconds=seconds).values())
 
     def warm_up(self) -> None:
-        self.send(WARM_UP_EVENTS)
+        """Until every process has had work, its first statements and page faults would count."""
+        self.send(WARM_UP_EVENTS, seconds=WARM_UP_SECONDS)
 
     def drain(self) -> None:
         wait_for(self.contender.count_finished, len(self.acknowledged))
