@@ -107,12 +107,24 @@ def _values_clause(shape: Shape, size: int) -> str:
 
 def _as_json(shape: Shape, rows: Rows) -> tuple[str, list[Any]]:
     """One JSON text costs the driver a fraction of what an array for each column does."""
+    if clause := _numbers_clause(shape):
+        literals = (msgspec.json.encode(column)[1:-1] for column in zip(*rows, strict=True))
+        return clause, [*(f"{{{literal.decode()}}}" for literal in literals), len(rows)]
     clause, binary = _json_clause(shape)
     arrays = [[row[position] for row in rows] for position in binary]
     if binary:
         columns = zip(*rows, strict=True)
         rows = list(zip(*(c for n, c in enumerate(columns) if n not in binary), strict=True))
     return clause, [msgspec.json.encode(rows).decode(), *arrays, len(rows)]
+
+
+@cache
+def _numbers_clause(shape: Shape) -> str | None:
+    """The server reads whole numbers twice as quickly from an array's text as from JSON."""
+    if set(get_type_hints(shape).values()) != {int}:
+        return None
+    columns = ", ".join(["unnest((SELECT %s::text::int8[]))"] * len(shape._fields))
+    return f"WITH given({', '.join(shape._fields)}) AS (SELECT {columns} LIMIT (SELECT %s::int8))"
 
 
 @cache
