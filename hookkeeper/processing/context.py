@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from flask import Flask
 from sqlalchemy import Engine
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InternalError, OperationalError
 
 from hookkeeper import clock
 from hookkeeper.processing import markers, records, user_code
@@ -142,7 +142,7 @@ class Context:
         """Our own database is not the handler's fault. It runs again even if it catches this."""
         try:
             yield
-        except OperationalError:
+        except (OperationalError, InternalError):  # The second is a server that only reads.
             self._outcome.uses_retry, self._outcome.wait = False, OUTAGE_WAIT_SECONDS
             raise
 

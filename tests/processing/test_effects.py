@@ -10,7 +10,7 @@ from sqlalchemy import create_engine, make_url, text
 from sqlalchemy.exc import DBAPIError
 
 from hookkeeper.processing import markers
-from hookkeeper.store import ledger, renames, sql
+from hookkeeper.store import effects, ledger, renames, sql
 from hookkeeper.store.database import on_sqlite
 from hookkeeper.store.effects import read_notes
 from tests.support.events import outcomes, paid
@@ -313,6 +313,23 @@ def test_an_outage_of_our_database_costs_a_handler_no_retry(make_sandbox, swallo
     sandbox.drain(retries=True)
 
     assert (sandbox.event("evt_1").state, len(sent)) == ("done", 1)
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_a_server_that_only_reads_costs_a_handler_no_retry(make_sandbox, monkeypatch):
+    sandbox, take = make_sandbox(retry_delays=[]), effects.take
+    sandbox.handler("stripe", "*")(lambda event, ctx: ctx.once("receipt", "in_1", str))
+
+    def take_while_read_only(*arguments):
+        monkeypatch.setattr(effects, "take", take)
+        sql.run("SET TRANSACTION READ ONLY")
+        return take(*arguments)
+
+    monkeypatch.setattr(effects, "take", take_while_read_only)
+    sandbox.send("stripe", paid(1))
+    sandbox.drain(retries=True)
+
+    assert outcomes(sandbox, "evt_1") == ["failed", "succeeded"]
 
 
 @contextmanager
