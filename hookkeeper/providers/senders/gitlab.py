@@ -3,16 +3,20 @@
 import hmac
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from hookkeeper.providers.contract import Environment, Options, Request
+from hookkeeper.providers.contract import Environment, Headers, Options, Request, Snapshot
 from hookkeeper.providers.described import Described, SenderOptions, header_text
 from hookkeeper.providers.keys import HmacKey, Key, key_bytes
 from hookkeeper.providers.layout import BODY_HASH, Layout
+from hookkeeper.providers.paths import dig
 from hookkeeper.providers.scheme import mismatch, required_header, wire_bytes, with_headers
 from hookkeeper.providers.senders.standard_webhooks import family_scheme
+from hookkeeper.providers.times import read_time
 
 _TOKEN = "x-gitlab-token"
+_PAUSED = ("manual", "scheduled", "skipped", "waiting_for_callback")
+_ENDING = ("success", "failed", "canceling")
 
 
 class GitLabOptions(SenderOptions):
@@ -23,14 +27,15 @@ class GitLabOptions(SenderOptions):
 class GitLab(Described):
     title = "GitLab"
     options_type = GitLabOptions
-    # A pipeline has no time until it has finished.
+    # A pipeline can go back to running, but only its jobs' times can tell that it has.
     lifecycles: ClassVar = {
         "pipeline": {
             "created": ("waiting_for_resource", "preparing", "pending"),
             "waiting_for_resource": ("pending",),
             "preparing": ("pending",),
             "pending": ("running",),
-            "running": ("success", "failed", "canceling", "skipped", "manual", "scheduled"),
+            "running": (*_PAUSED, *_ENDING),
+            **dict.fromkeys(_PAUSED, _ENDING),
             "canceling": ("canceled",),
         }
     }
@@ -85,3 +90,16 @@ class GitLab(Described):
             return super().sign(request, event_id, event_type, now)
         token = self.secrets[0].encode().decode("latin-1")
         return with_headers(self.label(request, event_id, event_type), {_TOKEN: token})
+
+    def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
+        snapshot = super().snapshot(payload, headers)
+        if (
+            snapshot
+            and snapshot.type == "pipeline"
+            and type(jobs := dig(payload, "builds")) is list
+        ):
+            # Its own `finished_at` is empty at first, and is not cleared by a retry.
+            names = ("created_at", "started_at", "finished_at")
+            times = [read_time(dig(job, name)) for job in jobs for name in names]
+            snapshot.at = max(filter(None, [snapshot.at, *times]), default=None)
+        return snapshot

@@ -13,6 +13,15 @@ from hookkeeper.providers.layout import Layout, text_at
 from hookkeeper.providers.scheme import Scheme
 
 _DECODED_BEFORE_SIGNING = re.compile("%(?:3A|2F|3F|40|21|24|27|28|29|2A|2C|3B)")
+# Privacy deletions come only in the older format, which calls these types by name.
+_TYPE_NAMES = {
+    "0-1": "contact",
+    "0-2": "company",
+    "0-3": "deal",
+    "0-5": "ticket",
+    "0-7": "product",
+    "0-8": "line_item",
+}
 
 
 class HubSpot(Described):
@@ -64,8 +73,9 @@ class HubSpot(Described):
 
     def identify(self, payload: Any, headers: Headers, body: bytes) -> Identity:
         identity = super().identify(payload, headers, body)
-        if identity.object_type == "object":  # Ids are unique only within a type, such as 0-1.
-            identity.object_type = text_at("objectTypeId", payload, headers) or "object"
+        if identity.object_type == "object":  # Ids are unique only within a type.
+            type_id = text_at("objectTypeId", payload, headers) or "object"
+            identity.object_type = _TYPE_NAMES.get(type_id, type_id)
         return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:

@@ -19,7 +19,12 @@ _VALUE = "entry.0.changes.0.value"
 _MESSAGING = "entry.0.messaging.0"
 """Messenger's and Instagram's. Beside these fields, an item has one that says what it is."""
 _PARTIES = ("sender", "recipient", "timestamp", "prior_message")
-_RECIPIENT = f"{_VALUE}.statuses.0.recipient_participant_id|{_VALUE}.statuses.0.recipient_id"
+_STANDBY = "entry.0.standby.0"
+_PERSON = (
+    "from_user_id|from|recipient_participant_user_id|recipient_participant_id"
+    "|recipient_user_id|recipient_id"
+)
+"""In a WhatsApp message or status. Someone with a username may have no number to go by."""
 _ROOM_FOR_ENVELOPES = MAX_BATCH * 2048
 _MESSAGE = Layout(
     event_id=[f"{_VALUE}.messages.0.id|{_MESSAGING}.message.mid"],
@@ -97,7 +102,7 @@ class Meta(Described):
             identity = _STATUS.identify(payload, headers, body)
             identity.type = f"message.{status}"
             # A group's members each have a status. Ids are shown, so the number is hashed.
-            if recipient := text_at(_RECIPIENT, payload, headers):
+            if recipient := text_at(_PERSON, finder(_STATUS.object)(payload, headers), headers):
                 digest = body_hash(f"{identity.event_id}:{recipient}".encode())[:16]
                 identity.event_id = identity.event_id and f"{identity.event_id}:{digest}"
             return identity
@@ -117,11 +122,13 @@ class Meta(Described):
         identity, content = super().identify(payload, headers, body), payload
         if type(item := finder(_MESSAGING)(payload, headers)) is dict:
             identity.type += next((f".{name}" for name in item if name not in _PARTIES), "")
-            if item.get("timestamp"):  # The entry's own time is that of sending.
-                content = [identity.account, item]
+        elif type(item := finder(_STANDBY)(payload, headers)) is dict:
+            identity.type += ".standby"
+        if text_at("timestamp", item, headers):  # The entry's own time is that of sending.
+            content = [identity.account, identity.type, item]
         if identity.event_id is None and content is not None:
-            # Encoded anew, since a retry may batch the same change differently.
-            identity.event_id = body_hash(msgspec.json.encode(content))
+            # Encoded anew, since a retry may batch it differently, and splitting moves keys.
+            identity.event_id = body_hash(msgspec.json.encode(content, order="sorted"))
         return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
@@ -158,11 +165,12 @@ def _events(payload: Any) -> Iterator[Any]:
 
 def _values(value: dict[str, Any]) -> Iterator[Any]:
     """Each message keeps only its own contact, not those of the whole batch."""
-    contacts = value.get("contacts")
-    by_id = {text_at("wa_id", c, {}): c for c in contacts} if type(contacts) is list else {}
+    contacts = value["contacts"] if type(value.get("contacts")) is list else []
+    by_id = {text_at(name, c, {}): c for c in contacts for name in ("user_id", "wa_id")}
+    by_id.pop(None, None)
     for smaller, item in _each(value, "messages", "statuses"):
-        if item is not None and len(by_id) > 1:
-            contact = by_id.get(text_at("from|recipient_id", item, {}))
+        if item is not None and len(contacts) > 1:
+            contact = by_id.get(text_at(_PERSON, item, {}))
             smaller["contacts"] = [contact] if contact else []
         yield smaller
 

@@ -27,7 +27,7 @@ class Square(Described):
         api_version="header:square-version",
         object="data.object.*|data",
         object_type="data.type",
-        object_id="data.id",
+        object_id="data.object.*.id|data.id",  # A booking's `data.id` ends in its version.
         status="data.object.*.status|data.object.*.state",
         updated_at="data.object.*.updated_at",
         version="data.object.*.version",
@@ -39,6 +39,8 @@ class Square(Described):
         identity = super().identify(payload, headers, body)
         if identity.object_type in ("order_created", "order_updated"):
             identity.object_type = "order"
+        elif identity.object_type == "refund" and identity.type.startswith("terminal."):
+            identity.object_type = "terminal_refund"
         return identity
 
     def snapshot(self, payload: Any, headers: Headers) -> Snapshot | None:
