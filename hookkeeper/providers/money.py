@@ -13,7 +13,10 @@ _EXPONENTS = {
     }.items()
     for code in codes.split()
 }
-_DECIMAL = re.compile(r"(-?[0-9]{1,18})(?:\.([0-9]{1,18}))?")
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_DECIMAL = re.compile(
+    r"(?=-?\.?[0-9])(-?[0-9]{0,18})(?:\.([0-9]{1,40}))?(?:[eE]([+-]?[0-9]{1,2}))?"
+)
 
 Money = tuple[int, str] | tuple[None, None]
 NO_MONEY = (None, None)
@@ -28,21 +31,26 @@ def from_minor_units(amount: Any, currency: Any, exponents: Mapping[str, int]) -
     """`exponents` has the currencies in which the sender departs from ISO 4217."""
     if (code := _code(currency)) is None:
         return NO_MONEY
-    if type(amount) is str and (match := _DECIMAL.fullmatch(amount)) and not match[2]:
+    if type(amount) is str and _INTEGER.fullmatch(amount):
         amount = int(amount)
     if type(amount) is not int:
         return NO_MONEY
-    return _shifted(amount, exponent(code) - exponents[code] if code in exponents else 0, code)
+    return _money(_shifted(amount, exponent(code) - exponents.get(code, exponent(code))), code)
 
 
 def from_decimal(amount: Any, currency: Any) -> Money:
-    """Read an amount such as "10.50"."""
+    """Read an amount such as "10.50", ".5" or "0E-8"."""
     code = _code(currency)
-    match = _DECIMAL.fullmatch(str(amount)) if type(amount) in (str, int, float) else None
-    if code is None or match is None:
-        return NO_MONEY
-    whole, fraction = match.groups("")
-    return _shifted(int(whole + fraction), exponent(code) - len(fraction), code)
+    return _money(as_integer(amount, exponent(code)), code) if code else NO_MONEY
+
+
+def as_integer(number: Any, places: int = 0) -> int | None:
+    """Move a decimal number's point to the right. A NUMERIC column gives "2500.00" for 2500."""
+    match = _DECIMAL.fullmatch(str(number)) if type(number) in (str, int, float) else None
+    if match is None:
+        return None
+    whole, fraction, power = match.groups("")
+    return _shifted(int(whole + fraction), places + int(power or 0) - len(fraction))
 
 
 def _code(currency: Any) -> str | None:
@@ -51,7 +59,11 @@ def _code(currency: Any) -> str | None:
     return None
 
 
-def _shifted(amount: int, places: int, code: str) -> Money:
+def _shifted(amount: int, places: int) -> int | None:
     """An amount that minor units cannot hold exactly is unknown, not rounded."""
     amount, rest = (amount * 10**places, 0) if places >= 0 else divmod(amount, 10**-places)
-    return NO_MONEY if rest or abs(amount) >= 2**63 else (amount, code)
+    return None if rest else amount
+
+
+def _money(amount: int | None, code: str) -> Money:
+    return NO_MONEY if amount is None or abs(amount) >= 2**63 else (amount, code)

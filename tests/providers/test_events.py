@@ -100,6 +100,14 @@ def test_stripes_amounts_become_iso_minor_units(currency, sent, minor_units):
         ("1000.00", "JPY", 1000),
         ("1.234", "KWD", 1234),
         ("0.001", "USD", None),
+        ("0E-8", "USD", 0),
+        ("1.5E+3", "JPY", 1500),
+        ("-.5", "USD", -50),
+        ("10.50000000000000000000", "USD", 1050),
+        ("1E-8", "USD", None),
+        ("1E+99", "USD", None),
+        ("-", "USD", None),
+        ("", "USD", None),
     ],
 )
 def test_decimal_amounts_are_exact_or_unknown(value, currency, minor_units):

@@ -38,6 +38,8 @@ class Paging(_Table):
             raise ValueError(f"the style {self.style} needs `param`")
         if self.style in ("cursor", "next_url") and not (self.next or self.next_header):
             raise ValueError(f"the style {self.style} needs `next` or `next_header`")
+        if self.total_pages and self.style != "page":
+            raise ValueError("`total_pages` is only for the style page")
         return self
 
 

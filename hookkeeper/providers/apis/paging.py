@@ -1,6 +1,7 @@
 """Walks a list in any paging style. It ends only when the provider says that the list does."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +15,10 @@ from hookkeeper.providers.apis.options import Listing
 from hookkeeper.providers.apis.values import as_text, placed
 from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time, write_time
+
+# httpx loses a link that has a semicolon in its URL, or `=` in a title, or several relations.
+_LINK = re.compile(r'<([^>]*)>((?:"[^"]*"|[^<"])*)')
+_LINK_PARAMETER = re.compile(r';\s*([\w*-]+)\s*=\s*("[^"]*"|[^\s;,]*)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,8 +59,9 @@ def walk(client: Client, listing: Listing, first: Call, cursor: str | None) -> I
         items = _items(listing, answer)
         count += len(items)
         token = _next_token(listing, answer, items, token, count)
-        marks = {hash(msgspec.json.encode(mark)) for mark in (token, items[-1:]) if mark}
-        if token is not None and marks & seen:
+        ends = items[:1] + items[-1:]
+        marks = {hash(msgspec.json.encode(mark)) for mark in (token, ends) if mark}
+        if marks & seen:
             raise ApiError(f"{describe(answer)} with a page or a cursor that it gave before.")
         seen |= marks
         cursor = None if token is None else msgspec.json.encode([token, count]).decode()
@@ -113,7 +119,7 @@ def _next_token(
         return None
     following: Any = None
     if paging.style == "link_header":
-        following = answer.response.links.get("next", {}).get("url")
+        following = _next_link(answer)
     elif paging.style in ("cursor", "next_url"):
         header = answer.response.headers.get(paging.next_header or "")
         following = header or dig(answer.data, paging.next) or None
@@ -125,6 +131,18 @@ def _next_token(
     if more and following is None:
         raise ApiError(f"{describe(answer)} that there is more, but with no way to reach it.")
     return following
+
+
+def _next_link(answer: Answer) -> str | None:
+    header = answer.response.headers.get("link", "")
+    links: list[tuple[str, str]] = _LINK.findall(header)
+    if header and not links:
+        raise ApiError(f"{describe(answer)} with a Link header that cannot be read.")
+    for url, parameters in links:
+        relations = dict(_LINK_PARAMETER.findall(parameters.lower())).get("rel", "")
+        if "next" in relations.strip("\"'").split():
+            return url.strip()
+    return None
 
 
 def _says_more(listing: Listing, answer: Answer, token: Any, count: int) -> bool | None:

@@ -17,7 +17,7 @@ from hookkeeper.providers.apis.values import as_text, picked
 from hookkeeper.providers.contract import Provider, Request, Snapshot
 from hookkeeper.providers.described import Described
 from hookkeeper.providers.layout import BODY_HASH
-from hookkeeper.providers.money import from_decimal, from_minor_units
+from hookkeeper.providers.money import as_integer, from_decimal, from_minor_units
 from hookkeeper.providers.paths import dig
 from hookkeeper.providers.times import read_time
 
@@ -60,9 +60,11 @@ class RestApi(Api):
 
     def _event(self, listing: EventListing, item: dict[str, Any]) -> ListedEvent:
         _, created_at = identified(listing, item)
-        headers = self.delivery(item).headers
-        identity = self.provider.identify(dig(item, listing.payload), headers, b"")
-        if identity.event_id is None:
+        payload, delivery = dig(item, listing.payload), self.delivery(item)
+        identity = self.provider.identify(payload, delivery.headers, delivery.body)
+        # An id that falls back on the body's hash is not the webhook's.
+        bodiless = self.provider.identify(payload, delivery.headers, b"")
+        if identity.event_id is None or identity.event_id != bodiless.event_id:
             raise ApiError(f"An item of {listing.path} lacks the id that its webhook would have.")
         money = identity.amount, identity.currency
         return ListedEvent(identity.event_id, identity.type, created_at, item, None, *money)
@@ -97,7 +99,9 @@ class RestApi(Api):
         listing = self.options.objects[wanted.type]
         call = Call(listing.fetch.replace("{id}", segment(wanted.id)))
         data, started_at = self.retrieve(call, wanted.id, None, listing.fetch_item, listing.id)
-        return self._state(wanted.type, wanted.id, data, started_at)
+        state = self._state(wanted.type, wanted.id, data, started_at)
+        # A record may have its event's time, which can be later than the object's next `updated`.
+        return replace(state, at=max(state.at or 0, math.floor(started_at)))
 
     def _state(
         self, type: str, id: str, data: dict[str, Any] | None, started_at: float
@@ -125,7 +129,7 @@ class RestApi(Api):
             return None
         if listing.amount_unit == "major":
             return from_decimal(value, currency)[0]
-        return from_minor_units(value, currency, {})[0]
+        return from_minor_units(as_integer(value), currency, self.provider.exponents)[0]
 
     def dashboard_url(self, type: str, id: str, account: str | None = None) -> str | None:
         listing = self.options.objects.get(type)

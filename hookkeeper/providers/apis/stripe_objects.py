@@ -6,7 +6,7 @@ from typing import Any
 
 from hookkeeper.providers.apis.contract import Facts
 from hookkeeper.providers.apis.values import as_text
-from hookkeeper.providers.money import from_minor_units
+from hookkeeper.providers.money import as_integer, from_minor_units
 from hookkeeper.providers.paths import ABSENT, dig
 from hookkeeper.providers.senders.stripe import Stripe
 from hookkeeper.providers.times import read_time
@@ -141,7 +141,7 @@ def facts(type: str, data: dict[str, Any]) -> Facts:
 
 
 def money(amount: Any, currency: str | None) -> int | None:
-    return from_minor_units(amount, currency, Stripe.layout.exponents)[0]
+    return from_minor_units(as_integer(amount), currency, Stripe.layout.exponents)[0]
 
 
 def _subscription_item(item: Any) -> str:

@@ -8,8 +8,11 @@ from hookkeeper.demo.http_double import Answered
 from hookkeeper.providers import Snapshot, provider_class
 from hookkeeper.providers.apis import ApiError, ApiOptions, check, connect
 from hookkeeper.providers.apis.contract import Feed
+from hookkeeper.testing import Sandbox
+from tests.doubles.listing import iso
 from tests.doubles.rest import AnyStyleDouble
 from tests.providers.apis.support import api_for, items
+from tests.providers.support import sender
 
 EVER = (0, time.time() + 86_400)
 BY_CURSOR = {"style": "cursor", "param": "after", "next": "meta.after"}
@@ -84,9 +87,36 @@ def test_a_list_that_may_be_incomplete_is_an_error(double, paging, reply, reason
             ids(api)
 
 
-def test_a_server_that_ignores_the_page_number_is_caught(double):
-    with things_api(double, {"style": "page", "param": "p"}) as api:  # noqa: SIM117
+@pytest.mark.parametrize("end", [{}, {"total": "meta.total"}, {"total_pages": "meta.pages"}])
+def test_a_server_that_ignores_the_page_number_is_caught(double, end):
+    double.page_cap = 4
+
+    with things_api(double, {"style": "page", "param": "p", **end}) as api:  # noqa: SIM117
         with pytest.raises(ApiError, match="gave before"):
+            ids(api)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        '</things?after=3>; rel="next last"',
+        "</things?after=3>; REL=Next",
+        '</things?fields=a;b&after=3>; rel="next"',
+        '</things>; title="a; rel=next"; rel="first", </things?after=3>; title="<=6"; rel="next"',
+    ],
+)
+def test_a_link_is_followed_however_it_is_written(double, link):
+    double.fail(Answered({"things": []}, headers={"Link": link}))
+
+    with things_api(double, {"style": "link_header"}) as api:
+        assert ids(api) == [4, 5, 6, 7, 8]
+
+
+def test_a_link_that_cannot_be_read_does_not_end_the_list(double):
+    double.fail(Answered({"things": []}, headers={"Link": "/things?after=3"}))
+
+    with things_api(double, {"style": "link_header"}) as api:  # noqa: SIM117
+        with pytest.raises(ApiError, match="cannot be read"):
             ids(api)
 
 
@@ -165,6 +195,42 @@ def test_an_object_is_fetched_with_its_money_or_confirmed_gone(double):
         assert api.fetch(Snapshot("thing", "99", None)).deleted
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "currency", "amount"),
+    [
+        ("svix", "2400.00", "EUR", 2400),
+        ("svix", 2400.0, "EUR", 2400),
+        ("svix", "24.50", "EUR", None),
+        ("adyen", 2400, "ISK", 24),
+        ("stripe", "2400.00", "ISK", 24),
+    ],
+)
+def test_a_whole_amount_is_read_in_the_senders_minor_units(name, value, currency, amount):
+    thing = {"path": "/things", "paging": BY_CURSOR, "fetch": "/things/{id}", "fields": ["total"]}
+    objects = {} if name == "stripe" else {"thing": thing | {"amount": "total"}}
+
+    with connect(
+        name, sender(name), "k", "https://api.example", ApiOptions(objects=objects)
+    ) as api:
+        assert api.money("thing", "total", value, currency) == amount
+
+
+def test_a_fetch_replaces_an_event_that_was_sent_after_the_objects_next_change(double, closing):
+    changed_at = time.time() - 60
+    thing = double.add_thing(status="paid", updated=iso(changed_at))
+    listing = {"path": "/things", "paging": BY_CURSOR, "fetch": "/things/{id}"}
+    api = {"objects": {"thing": listing | {"fields": ["status"], "updated": "updated"}}}
+    source = {"provider": "svix", "api_key": double.api_key, "api_base": double.url, "api": api}
+    sandbox, seen = closing(Sandbox(sources={"shop": source})), []
+    sandbox.handler("shop", "thing.*")(lambda event, ctx: seen.append(ctx.fetch().status))
+
+    event = {"type": "thing.opened", "timestamp": iso(changed_at + 2)}
+    sandbox.send("shop", event | {"data": {"id": thing["id"], "status": "open"}})
+    sandbox.drain()
+
+    assert seen == ["paid"]
+
+
 def test_fetched_state_is_dated_by_the_providers_clock_when_ours_is_fast(double):
     double.fail(Answered({"id": 2}, headers={"Date": "Fri, 01 Jan 2021 00:00:00 GMT"}))
 
@@ -182,6 +248,16 @@ def test_a_listed_event_gets_the_headers_that_carry_its_id():
         assert (event.event_id, event.type) == ("msg_1", "user.created")
         assert api.delivery(event.item).headers["webhook-id"] == "msg_1"
         assert api.delivery(event.item).body == b'{"type":"user.created"}'
+
+
+@pytest.mark.parametrize("name", ["sendgrid", "twilio"])
+def test_listed_events_without_their_webhooks_ids_are_not_taken_for_one(double, name):
+    events = {"path": "/things", "items": "things", "paging": BY_CURSOR, "payload": "payload"}
+    double.fail(Answered({"things": [{"id": 1, "created": 1, "payload": {"event": "open"}}]}))
+
+    with connect(name, sender(name), "k", double.url, ApiOptions(events=events)) as api:  # noqa: SIM117
+        with pytest.raises(ApiError, match="lacks the id"):
+            next(api.list_events(Feed(), *EVER))
 
 
 @pytest.mark.parametrize(
@@ -202,6 +278,11 @@ def test_a_missing_or_misplaced_option_is_named(provider, options, key):
 def test_a_paging_style_names_the_key_that_it_lacks():
     with pytest.raises(ValidationError, match="needs `param`"):
         ApiOptions(events={"path": "/e", "paging": {"style": "page"}})
+
+
+def test_a_count_of_pages_needs_numbered_pages():
+    with pytest.raises(ValidationError, match="only for the style page"):
+        ApiOptions(events={"path": "/e", "paging": BY_CURSOR | {"total_pages": "pages"}})
 
 
 def test_a_described_api_needs_its_address():
