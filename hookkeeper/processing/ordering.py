@@ -49,6 +49,9 @@ class Order:
         if not (self._fetched_fields and whole.data and fetched.data) or fetched.deleted:
             return fetched
         ours, theirs = _data(whole), self._as_fetched(fetched)
+        if (whole.at or 0) < (fetched.at or 0):  # An outdated value must not pass for fetched.
+            unknown = self._fetched_fields - theirs.keys()
+            ours = {name: value for name, value in ours.items() if name not in unknown}
         news = {name: theirs[name] for name in changed(theirs, ours)}
         lacking = {name: value for name, value in theirs.items() if name not in ours}
         return fetched._replace(data=msgspec.json.encode(ours | news | lacking))

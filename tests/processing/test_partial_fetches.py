@@ -74,6 +74,19 @@ def test_a_webhook_that_a_fetch_has_overtaken_still_brings_its_fields(deliver, s
     assert data | second == data
 
 
+def test_an_old_value_that_the_api_cannot_give_does_not_outlast_a_later_webhook(
+    deliver, shop, order
+):
+    first = shop.webhook(order) | {"fulfillment_status": "fulfilled"}
+    order |= {"displayFulfillmentStatus": "ON_HOLD", "updatedAt": iso(AN_HOUR_AGO + 60)}
+    [(_, data)] = deliver(first)
+    assert "fulfillment_status" not in data
+
+    [(stale, data)] = deliver(shop.webhook(order) | {"fulfillment_status": "partial"})
+
+    assert (stale, data["fulfillment_status"]) == (False, "partial")
+
+
 def test_the_sender_names_the_fields_that_its_api_gives(deliver, shop, order):
     source = deliver.source
     with apis.connect("shopify", source.sender, shop.api_key, shop.url, source.api) as api:
