@@ -17,7 +17,7 @@ from hookkeeper.cli._shared import opened_app
 from hookkeeper.errors import UserError
 from hookkeeper.jobs import roles
 from hookkeeper.jobs.preflight import Checked, check_in_a_child
-from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, stop_with_parent
+from hookkeeper.jobs.supervisor import Crew, Role, Supervisor, settle_in
 from hookkeeper.operations import links
 from hookkeeper.receiver import server
 from hookkeeper.receiver.server import Listeners
@@ -110,4 +110,4 @@ def _run_web(app: Flask, listeners: Listeners, stopping: Event) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     relay = Thread(target=pass_on_an_early_stop, daemon=True)
-    server.run(app, listeners, relay.start, stop_with_parent)
+    server.run(app, listeners, relay.start, settle_in)

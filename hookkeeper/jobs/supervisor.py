@@ -14,6 +14,7 @@ from threading import Event, Thread
 from hookkeeper import logs
 from hookkeeper.errors import UserError
 
+_COLLECT_SECONDS = 60
 _LONGEST_BACKOFF = 4
 _SHORTEST_LIFE = 1
 """Reloads are this far apart, since gunicorn can miss a signal while it boots."""
@@ -102,6 +103,19 @@ class Supervisor:
         return bool(self._leaving)
 
 
+def settle_in(parent: int) -> None:
+    """What each forked process does first."""
+    stop_with_parent(parent)
+    Thread(target=_collect_garbage, daemon=True).start()
+
+
+def _collect_garbage() -> None:
+    """A quiet process takes hours to reach the collector's threshold, and would grow meanwhile."""
+    while True:
+        time.sleep(_COLLECT_SECONDS)
+        gc.collect()
+
+
 def stop_with_parent(parent: int) -> None:
     """An orphan would keep the port, or run old code beside the next start."""
 
@@ -137,7 +151,7 @@ def _play(role: Role, parent: int) -> None:
     for number in (signal.SIGINT, signal.SIGHUP):  # These reach us through the supervisor.
         signal.signal(number, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
-    stop_with_parent(parent)
+    settle_in(parent)
     try:
         role.run(stopping)
     except Exception as error:

@@ -48,7 +48,8 @@ _POSTGRES_SETUP = f"""
 
 def connect(app: Flask, url: str) -> None:
     sqlite = url.startswith("sqlite")
-    options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 30}
+    # The last connection used has the warm cache, and the others then never fill theirs.
+    options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 30, "pool_use_lifo": True}
     if sqlite:
         # Python's own SQLite is often older than the fix for a race that can corrupt a WAL.
         options["module"] = pysqlite3.dbapi2
