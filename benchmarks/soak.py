@@ -45,6 +45,7 @@ class Soak:
         self.samples: dict[str, list[list[float]]] = defaultdict(lambda: [[] for _ in range(5)])
         self.pages = cycle(PAGES.split())
         self.browser = httpx.Client(base_url=self.hookkeeper.web.url, timeout=60, trust_env=False)
+        self.browser.headers["Connection"] = "close"  # So that every web process serves pages.
         command = ["users", "add", "user@example.com", "--role", "operator", "--password-stdin"]
         self.hookkeeper.installation.run(*command, stdin=PASSWORD)
         sign_in(self.browser, "user@example.com", PASSWORD)
@@ -143,8 +144,11 @@ class Soak:
 
 
 def _repeat(chore: Callable[[], None], seconds: float, ended: Event) -> None:
+    """Keep a fixed beat: if one prune's time delayed the next, each would have more to do."""
+    due = time.monotonic() + seconds
     try:
-        while not ended.wait(seconds):
+        while not ended.wait(due - time.monotonic()):
+            due = time.monotonic() + seconds
             chore()
     finally:
         ended.set()

@@ -13,7 +13,7 @@ from hookkeeper.store.pruning import DAY, WINDOW
 from hookkeeper.store.terms import SEGMENT_EVENTS
 
 _LAST_COMPLETE_PASS = "pruned"
-_REST_FACTOR = 4
+_REST_FACTOR = 2
 _UNDO_SECONDS = DAY
 """An old dead letter that was closed just now keeps its payload and its record for this long."""
 
