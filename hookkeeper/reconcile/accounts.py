@@ -6,8 +6,8 @@ from itertools import islice
 
 from hookkeeper import clock
 from hookkeeper.providers import Snapshot
-from hookkeeper.providers.apis.contract import Api
-from hookkeeper.providers.apis.errors import ApiError
+from hookkeeper.providers.apis.contract import Api, Feed
+from hookkeeper.providers.apis.errors import ApiError, Disconnected
 from hookkeeper.reconcile.fetching import Fetching
 from hookkeeper.reconcile.scope import Scope
 from hookkeeper.settings import Source
@@ -24,24 +24,33 @@ def choose(source: Source, api: Api, scope: Scope, earlier: Run | None, since: f
     if not api.has_accounts:
         scope.accounts = [None]
         return
+    before = Scope.of(earlier) if earlier else Scope()
     # Only a source's first run reads its whole history.
-    seen = holdings.accounts(source.name, since if earlier else 0)
-    if earlier:
-        before = Scope.of(earlier)
-        # An account whose events have all been missed lately is the one that matters most.
-        seen |= set(before.senders)
-        if lost := before.disconnected:
-            sending = holdings.accounts(source.name, earlier.started_at)
-            scope.disconnected = {id: at for id, at in lost.items() if id not in sending}
+    seen = holdings.accounts(source.name, min(since, earlier.started_at) if earlier else 0)
+    # An account whose events have all been missed lately is the one that matters most.
+    seen |= set(before.senders)
     scope.senders = sorted(seen, key=str)
+    scope.disconnected = {id: at for id, at in before.disconnected.items() if _is_lost(api, id)}
     if source.accounts:
         seen = (seen & {None}) | set(source.accounts)
-    scope.accounts = list(api.accounts(seen))
-    if source.accounts or source.api.accounts:  # They are asked for, or known to be connected.
-        scope.disconnected = {
-            id: at for id, at in scope.disconnected.items() if id not in scope.accounts
-        }
-    scope.accounts = [id for id in scope.accounts if id not in scope.disconnected]
+    listed, named = list(api.accounts(seen)), set(source.accounts)
+    if source.api.accounts == "all":  # One that has left is no longer in the provider's list.
+        listed = list(dict.fromkeys([*listed, *filter(None, [*before.accounts, *seen])]))
+    else:
+        named.update(source.api.accounts)
+    scope.accounts = [id for id in listed if id in named or id not in scope.disconnected]
+
+
+def _is_lost(api: Api, account: str) -> bool:
+    """It may have connected again, or the key that could not reach it may have been wrong."""
+    now = clock.now()
+    try:
+        next(api.list_events(Feed(account=account), now, now))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return isinstance(error, Disconnected)
+    return False
 
 
 def notes(source: Source, scope: Scope) -> Iterator[str]:
@@ -52,6 +61,8 @@ def notes(source: Source, scope: Scope) -> Iterator[str]:
         )
     if None not in scope.accounts:
         yield "The platform's own account is not listed, because it has sent no event here."
+    if left_out := scope.disconnected.keys() - scope.accounts:
+        yield f"Disconnected accounts that are left out: {len(left_out):,}."
 
 
 def give_up(run_id: int, account: str) -> None:

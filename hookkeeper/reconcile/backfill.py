@@ -10,11 +10,12 @@ import msgspec
 from hookkeeper import clock
 from hookkeeper.processing import admission
 from hookkeeper.providers.apis.contract import ListedEvent
-from hookkeeper.providers.apis.errors import Unconfirmed, WrongKey
+from hookkeeper.providers.apis.errors import Unconfirmed
+from hookkeeper.reconcile import keys
 from hookkeeper.reconcile.events import MISSED, paired
 from hookkeeper.reconcile.findings import MISSED_EVENT, Sides
-from hookkeeper.reconcile.work import Stage, Work, pause
-from hookkeeper.store import diffs, erasures, holdings, inbox, processes, runs
+from hookkeeper.reconcile.work import Work, pause
+from hookkeeper.store import diffs, erasures, inbox, processes, runs
 from hookkeeper.store.diffs import EVENTS, Finding
 from hookkeeper.store.inbox import Arrival
 from hookkeeper.store.states import PENDING, PROCESSING
@@ -22,7 +23,6 @@ from hookkeeper.store.tables.reconciliation import Part
 from hookkeeper.text import as_key, clean
 
 _BATCH = 50
-_STRANGERS = 25
 _STALL_SECONDS = 5
 
 stand_in = ContextVar[Callable[[], None] | None]("stand_in", default=None)
@@ -30,7 +30,7 @@ stand_in = ContextVar[Callable[[], None] | None]("stand_in", default=None)
 
 
 def backfill(work: Work, part: Part) -> None:
-    _check_key(work, part)
+    keys.check_events(work, part)
     while slips := runs.first_slips(work.run_id, MISSED, _BATCH):
         missed = [msgspec.json.decode(body, type=ListedEvent) for _, body in slips]
         still = paired(work.source.name, {as_key(event.event_id): event for event in missed})
@@ -53,21 +53,6 @@ def backfill(work: Work, part: Part) -> None:
     _wait_for_workers(work)
     with work.saving():
         part.done = True
-
-
-def _check_key(work: Work, part: Part) -> None:
-    """Another account's events must not reach our handlers, nor its silence read as clean."""
-    lists = [other for other in runs.parts(work.run_id) if other.stage == Stage.EVENTS]
-    if any(other.matched or other.problem for other in lists):
-        return
-    source = work.source.name
-    types = {type for type in holdings.types(source) if work.scope.covers(type, part.since)}
-    ours = holdings.delivered(source, types, part.since, part.until)
-    if ours >= _STRANGERS:
-        raise WrongKey(
-            f"The provider lists none of the {ours} events that we received. "
-            "The API key seems to be for another account."
-        )
 
 
 def _admit(work: Work, listed: ListedEvent) -> Arrival:

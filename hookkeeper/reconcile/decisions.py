@@ -42,7 +42,7 @@ def accept(diff: Diff, actor: str, reason: str) -> None:
             raise UserError("This difference is no longer open as you saw it.")
         diff.accepted_at = clock.now()
         if diff.against == RECORDS and diff.repaired:  # Nothing is left to watch.
-            diff.closed_at = diff.accepted_at
+            diffs.close_and_uncover(diff.source, [diff.id], diff.accepted_at)
         _record(diff, actor, "accept", reason)
 
 

@@ -6,12 +6,14 @@ from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.processing import records as merging
 from hookkeeper.processing.registry import Registry
-from hookkeeper.providers.apis.contract import DAY, Api
+from hookkeeper.providers.apis.contract import Api
+from hookkeeper.providers.apis.errors import ApiError
+from hookkeeper.reconcile import keys
 from hookkeeper.reconcile.fetching import Suspect
-from hookkeeper.reconcile.plan import object_types
+from hookkeeper.reconcile.plan import Plan, object_types
 from hookkeeper.reconcile.repairs import fetched_states
 from hookkeeper.settings import Source
-from hookkeeper.store import holdings, records
+from hookkeeper.store import records
 from hookkeeper.store.database import transaction
 
 
@@ -24,19 +26,23 @@ def types_to_load(source: Source, api: Api, asked: Sequence[str]) -> list[str]:
     return list(asked) or [t for t in object_types(source, api) if t in listable] or listable
 
 
-def load(source: Source, api: Api, registry: Registry, type: str) -> Iterator[int]:
+def plan_for(source: Source, api: Api, registry: Registry, types: Sequence[str]) -> Plan:
+    """An import reads the accounts that a run would, in the same version of the API."""
+    plan = Plan(source, api, registry, None, None)
+    if not plan.accounts:
+        raise ApiError("No account is connected.")
+    keys.check_records(source.name, api, types, plan.accounts)
+    return plan
+
+
+def load(plan: Plan, type: str, account: str | None) -> Iterator[int]:
     """Yield the size of each page once it is stored."""
-    api.endpoint_version = holdings.delivered_version(source.name, clock.now() - 30 * DAY)
-    own = holdings.accounts(source.name, 0) & {None} if api.has_accounts else set()
-    for account in api.accounts({*own, *source.accounts}):
+    source, fetched_at = plan.source.name, clock.now()
+    for page in plan.api.list_objects(type, account, plan.api.object_horizon(), fetched_at):
+        listed = {merging.key_of(source, state): state for state in page.items}
+        with transaction():
+            ours = records.read(listed, lock=True)
+            pairs = [(Suspect(it, fetched_at, False), ours.get(key)) for key, it in listed.items()]
+            merging.apply(fetched_states(source, pairs), plan.registry.orders)
+        yield len(listed)
         fetched_at = clock.now()
-        for page in api.list_objects(type, account, api.object_horizon(), fetched_at):
-            listed = {merging.key_of(source.name, state): state for state in page.items}
-            with transaction():
-                ours = records.read(listed, lock=True)
-                pairs = [
-                    (Suspect(it, fetched_at, False), ours.get(key)) for key, it in listed.items()
-                ]
-                merging.apply(fetched_states(source.name, pairs), registry.orders)
-            yield len(listed)
-            fetched_at = clock.now()

@@ -1,7 +1,8 @@
 """The scheduler's chores for reconciliation."""
 
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import replace
+from datetime import date, datetime
 
 from hookkeeper import clock
 from hookkeeper.alerts import outbox
@@ -9,6 +10,7 @@ from hookkeeper.reconcile import days, requests, resolving
 from hookkeeper.settings import Settings, Source
 from hookkeeper.store import diffs, processes
 from hookkeeper.store.database import transaction
+from hookkeeper.store.tables.reconciliation import Run
 
 
 def submit_due(settings: Settings, now: float) -> None:
@@ -24,16 +26,17 @@ def submit_due(settings: Settings, now: float) -> None:
         resolving.close_passing(source, now)
 
 
-def summarize(settings: Settings, source: Source) -> None:
-    """Send the source's verdict, once for each night."""
-    today = days.of(source, days.today())
-    state, verdict = days.verdict([today])
+def summarize(settings: Settings, source: Source, run: Run) -> None:
+    """Send the source's verdict, once for each night. The run may have passed midnight."""
+    backlog = days.of(source, days.today()).backlog
+    day = replace(days.of(source, date.fromisoformat(run.day)), backlog=backlog)
+    state, verdict = days.verdict([day])
     if amounts := diffs.amounts(diffs.open_of(source.name)):
         verdict += f" In question: {days.sums(amounts)}."
     with transaction():
-        if processes.start_chore(f"summary:{source.name}", _latest_night(settings, clock.now())):
-            title = f"Reconciliation of {source.name} on {today.date}: {state}"
-            path = f"/reconciliation/days/{source.name}/{today.date}"
+        if processes.start_chore(f"summary:{source.name}", _latest_night(settings, run.started_at)):
+            title = f"Reconciliation of {source.name} on {day.date}: {state}"
+            path = f"/reconciliation/days/{source.name}/{day.date}"
             outbox.post_summary(settings, title, verdict, path)
 
 

@@ -3,25 +3,20 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 from hookkeeper import clock
-from hookkeeper.processing.records import key_of
 from hookkeeper.processing.registry import Registry
-from hookkeeper.providers import Snapshot
 from hookkeeper.providers.apis.contract import DAY, Api, Feed
-from hookkeeper.providers.apis.errors import ApiError, WrongKey, stops_the_run
-from hookkeeper.reconcile import accounts, application, scope
+from hookkeeper.reconcile import accounts, application, keys, scope
 from hookkeeper.reconcile.application import TableError
 from hookkeeper.reconcile.work import Stage
 from hookkeeper.settings import Source
-from hookkeeper.store import holdings, records, runs
+from hookkeeper.store import holdings, runs
 from hookkeeper.store.tables.reconciliation import Part, Run
 from hookkeeper.times import describe_range
 
 OVERLAP = 3 * DAY
 """Each run looks again at the last days' events, in case a list was late or a backup restored."""
-_STRANGERS = 10
 
 
 def origin_of(source: Source) -> float | None:
@@ -107,7 +102,7 @@ class Plan:
         return describe_range(since, until, self.registry.settings.timezone)
 
     def look_before_leaping(self) -> None:
-        self._check_key()
+        keys.check_records(self.source.name, self.api, self.scope.objects, self.accounts)
         for table in self.source.reconcile.tables:
             try:
                 folder = self.registry.settings.path.parent
@@ -131,33 +126,6 @@ class Plan:
         else:
             self.notes.append("All of the source's history is newer than settle_seconds.")
 
-    def _check_key(self) -> None:
-        """With another account's key, every object on either side would look missing."""
-        strangers = 0
-        for type in self.scope.objects:
-            for record in holdings.newest_records(self.source.name, type, _STRANGERS):
-                try:
-                    wanted = Snapshot(type, record.object_id, None, account=record.account)
-                    if not self.api.fetch(wanted).deleted:
-                        return
-                    strangers += 1
-                except ApiError as error:
-                    if stops_the_run(error):
-                        raise
-                    break
-        if strangers >= _STRANGERS and not any(map(self._lists_one_of_ours, self.scope.objects)):
-            raise WrongKey(
-                f"The provider knows none of our {strangers} newest records. "
-                "The API key seems to be for another account."
-            )
-
-    def _lists_one_of_ours(self, type: str) -> bool:
-        for account in () if type in self.api.unlisted_types else self.accounts:
-            for page in islice(self.api.list_objects(type, account, 0, self.now), 1):
-                if records.read(key_of(self.source.name, state) for state in page.items):
-                    return True
-        return False
-
     def apply(self, run: Run) -> None:
         run.origin, run.since, run.until = self.origin, self.since, self.until
         run.objects_since, run.scope = self.objects_since, self.scope.stored()
@@ -170,7 +138,7 @@ class Plan:
             self.scope, start = scope.Scope.of(run), max(run.until, self.origin or 0)
             runs.add(*self._lists(run, start, start))
             run.until = self.until
-        runs.reopen_parts(run.id, (Stage.BACKFILL, Stage.REPAIR, Stage.TABLE))
+        runs.reopen_parts(run.id, (Stage.BACKFILL, Stage.SWEEP, Stage.REPAIR, Stage.TABLE))
 
     def _lists(self, run: Run, since: float, objects_since: float) -> Iterator[Part]:
         for feed in self.feeds if since < self.until else ():

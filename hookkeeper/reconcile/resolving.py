@@ -34,7 +34,8 @@ _CHORE_SECONDS = 120
 def close_finished_events(source: str | None = None) -> None:
     """Writes only if there is something to close, so a page may call it."""
     for finished in diffs.id_batches(diffs.with_event_finished(source)):
-        _close(finished)
+        with transaction():
+            diffs.close_ids(finished, clock.now())
 
 
 def close_passing(source: Source, now: float) -> None:
@@ -51,11 +52,12 @@ def close_passing(source: Source, now: float) -> None:
             if event.created_at and event.state in (DONE, RECORDED):
                 changes[event.object_id].append(event.created_at)
         _close(
+            source,
             [
                 diff.id
                 for diff in batch
                 if any(0 <= diff.first_seen_at - at <= settle for at in changes[diff.subject_id])
-            ]
+            ],
         )
 
 
@@ -63,14 +65,14 @@ def close_what_is_gone(work: Work) -> None:
     """Look at the open differences that no stage of the run came across."""
     source, api = work.source, work.api
     for batch in diffs.walk(diffs.live(source.name, against=EVENTS, repaired=False)):
-        _close(_redelivered(source, batch))
+        _close(source, _redelivered(source, batch))
     for batch in diffs.walk(diffs.live(source.name, against=RECORDS, repaired=True)):
-        _close(_brought_by_events(source, api, batch))
+        _close(source, _brought_by_events(source, api, batch))
     unrepaired = diffs.live(source.name, against=RECORDS, repaired=False)
     for batch in diffs.walk(unrepaired, diffs.not_seen_by(work.run_id)):
         for diff in batch:
             with suppress(Unconfirmed):  # It stays open, and the run goes on.
-                _close([] if _differences(source, api, diff) else [diff.id])
+                _close(source, [] if _differences(source, api, diff) else [diff.id])
 
 
 def carry_open(run: Run) -> None:
@@ -87,6 +89,7 @@ def recheck(diff: Diff, actor: str) -> None:
         raise UserError("This difference is closed." if source else "Its source is gone.")
     try:
         with api_of(source) as api:
+            api.endpoint_version = _scope_of(diff).api_version
             _RECHECKS[diff.against](source, api, diff)
     except (ApiError, TableError) as error:
         raise UserError(f"It could not be rechecked. {error}") from None
@@ -97,16 +100,16 @@ def recheck(diff: Diff, actor: str) -> None:
 
 
 def _recheck_event(source: Source, api: Api, diff: Diff) -> None:
-    _close([] if diff.repaired else _redelivered(source, [diff]))
+    _close(source, [] if diff.repaired else _redelivered(source, [diff]))
     close_finished_events(source.name)
 
 
 def _recheck_record(source: Source, api: Api, diff: Diff) -> None:
     if diff.repaired:  # The record is right already. What it lacks is its event.
-        _close(_brought_by_events(source, api, [diff]))
+        _close(source, _brought_by_events(source, api, [diff]))
         return
     if not (found := _differences(source, api, diff)):
-        _close([diff.id])
+        _close(source, [diff.id])
         return
     orders = Registry(current_settings(), Declarations()).orders
     with transaction():
@@ -134,7 +137,7 @@ def _recheck_row(source: Source, api: Api, diff: Diff) -> None:
     if finding := findings.of_row(api, table, *pair):
         _note(diff, [finding])
     else:
-        _close([diff.id])
+        _close(source, [diff.id])
 
 
 _RECHECKS = {EVENTS: _recheck_event, RECORDS: _recheck_record, TABLE: _recheck_row}
@@ -147,7 +150,7 @@ def _scope_of(diff: Diff) -> Scope:
 
 def _differences(source: Source, api: Api, diff: Diff) -> list[repairs.Confirmed]:
     key, fetched_at = RecordKey(source.name, diff.place, diff.subject_id), clock.now()
-    if (record := records.read([key]).get(key)) is None or record.data is None:
+    if (record := records.read([key]).get(key)) is None:
         return []
     state = api.fetch(wanted(record))
     finding = findings.of_record(api, state, record)
@@ -177,6 +180,8 @@ def _tells_of(api: Api, event: Event, diff: Diff) -> bool:
     state, theirs = event.snapshot, Sides.read(diff.sides).provider
     if state is None or theirs is None:
         return bool(state and state.deleted)
+    if not theirs:  # Its values were erased, so no event can be matched with it.
+        return False
     announcing = api.announces(state.type, theirs)
     if announcing and event.type.removeprefix("v1.") not in announcing:
         return False
@@ -189,7 +194,7 @@ def _note(diff: Diff, found: Sequence[Finding]) -> None:
         findings.report(diff.source, diff.last_run_id, found)
 
 
-def _close(ids: Sequence[int]) -> None:
+def _close(source: Source, ids: Sequence[int]) -> None:
     if ids:
         with transaction():
-            diffs.close_ids(ids, clock.now())
+            diffs.close_and_uncover(source.name, ids, clock.now())

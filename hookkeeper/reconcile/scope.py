@@ -36,6 +36,8 @@ class Scope(msgspec.Struct, dict=True):
     objects: list[str] = []
     columns: dict[str, list[str]] = {}
     """For each table, the columns that are compared."""
+    premises: str = ""
+    """Stands for what must stay the same for the run to go on from a checkpoint."""
 
     @classmethod
     def of(cls, run: Run) -> "Scope":

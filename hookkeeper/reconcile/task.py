@@ -35,7 +35,7 @@ from hookkeeper.store.database import transaction
 from hookkeeper.store.runs import COMPLETE, FAILED, PARTIAL
 from hookkeeper.store.tables.reconciliation import Part, Run
 from hookkeeper.store.tasks import RunningTask, TaskStopped
-from hookkeeper.text import clean
+from hookkeeper.text import clean, digest
 
 _STAGES: dict[int, Callable[[Work, Part], None]] = {
     Stage.EVENTS: events.compare,
@@ -46,6 +46,8 @@ _STAGES: dict[int, Callable[[Work, Part], None]] = {
     Stage.REPAIR: repairs.confirm,
     Stage.TABLE: tables.compare,
 }
+_DECISIVE = {"api_key", "api_base", "api", "accounts", "environment", "reconcile"}
+_PACE = {"requests_per_second", "timeout_seconds"}
 
 
 class _Fault(Exception):
@@ -61,27 +63,33 @@ def run(task: RunningTask) -> None:
     if must_wait(run):
         task.hand_back(60)
         return
-    stop: Exception | None
     source = current_settings().sources.get(run.source)
+    erased_at, stop = None, None
+    while erased_at != (latest := runs.last_erasure()):  # One during an attempt calls for another.
+        erased_at, stop = latest, _attempt(task, source)
+    run = _run_of(task)  # A rollback may have detached it.
+    resolving.close_finished_events(run.source)
+    _conclude(task, run, stop)
+    if run.actor == NIGHTLY and source:
+        nightly.summarize(current_settings(), source, run)
+
+
+def _attempt(task: RunningTask, source: Source | None) -> Exception | None:
+    """Return what stopped it."""
     try:
         if source is None:
             raise UserError("The source is no longer configured.")
         with api_of(source) as api, closing(Scratch()) as scratch:
             api.client.patience = patience(partial(pause, task))
-            stop = _work_through(_prepare(task, run, source, api, scratch))
+            return _work_through(_prepare(task, _run_of(task), source, api, scratch))
     except (ApiError, UserError) as error:
-        stop = error
+        return error
     except (TaskStopped, OperationalError):
         raise  # The task is handed back, and goes on from its checkpoint.
     except Exception as error:
         blame = logs.blame(error)
         logs.log.error("reconciliation failed", run=task.arguments["run"], **blame)
-        stop = _Fault("{error} at {place}.".format(**blame))
-    run = _run_of(task)  # A rollback may have detached it.
-    resolving.close_finished_events(run.source)
-    _conclude(task, run, stop)
-    if run.actor == NIGHTLY and source:
-        nightly.summarize(current_settings(), source)
+        return _Fault("{error} at {place}.".format(**blame))
 
 
 def _run_of(task: RunningTask) -> Run:
@@ -91,9 +99,12 @@ def _run_of(task: RunningTask) -> Run:
 
 
 def _prepare(task: RunningTask, run: Run, source: Source, api: Api, scratch: Scratch) -> Work:
-    registry = Registry.load(current_settings())
+    registry, premises = Registry.load(current_settings()), _premises(source)
+    if is_new := run.until is None or Scope.of(run).premises != premises:
+        _start_over(task, run)
     plan = Plan(source, api, registry, run.asked_since, run.asked_until)
-    if is_new := run.until is None:
+    plan.scope.premises = premises
+    if is_new:
         plan.look_before_leaping()
     with transaction():
         task.save({})
@@ -110,6 +121,19 @@ def _prepare(task: RunningTask, run: Run, source: Source, api: Api, scratch: Scr
     )
     work.restore()
     return work
+
+
+def _premises(source: Source) -> str:
+    """Another key may list another account, and an erasure deletes the slips that name someone."""
+    settings = source.model_dump_json(include=_DECISIVE, exclude={"api": _PACE})
+    return digest(settings, str(runs.last_erasure())).hex()[:8]  # Too short to give a key away.
+
+
+def _start_over(task: RunningTask, run: Run) -> None:
+    with transaction():
+        task.save({})
+        runs.clear(run)
+    _remove_slips(run.id)
 
 
 def _work_through(work: Work) -> ApiError | None:
@@ -171,10 +195,12 @@ def _conclude(task: RunningTask, run: Run, stop: Exception | None) -> None:
             asked = stop.wait if isinstance(stop, Unavailable) else None
             task.hand_back(min(max(age, asked or 0, 60), 3600))
     logs.log.info("reconciled", source=run.source, run=run.id, status=run.status, found=run.found)
-    while not comes_back and _remove_slips():
-        pass
+    if not comes_back:
+        _remove_slips(run.id)
 
 
-def _remove_slips() -> bool:
-    with transaction():
-        return runs.remove_spent_slips()
+def _remove_slips(run_id: int) -> None:
+    more = True
+    while more:
+        with transaction():
+            more = runs.remove_spent_slips(run_id)

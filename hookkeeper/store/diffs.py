@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, and_, func, select, update
+from sqlalchemy.orm import aliased
 
 from hookkeeper.store import sql
 from hookkeeper.store.database import db, take_turns
@@ -77,6 +78,20 @@ def close(source: str, against: str, place: str, subject_ids: Sequence[str], now
 def close_ids(ids: Sequence[int], now: float) -> None:
     if ids:
         db.session.execute(update(Diff).where(Diff.id.in_(ids), IS_LIVE).values(closed_at=now))
+
+
+def close_and_uncover(source: str, ids: Sequence[int], now: float) -> None:
+    """Also open again each earlier repair that `note` had closed to make way for one of these."""
+    take_turns(f"diffs:{source}")
+    later = aliased(Diff)
+    same = (getattr(Diff, name) == getattr(later, name) for name in (*_Key._fields, "object_id"))
+    covered = select(Diff.id).join(later, and_(*same, Diff.closed_at == later.first_seen_at))
+    covered = covered.where(
+        later.id.in_(ids), later.closed_at.is_(None), Diff.accepted_at.is_(None)
+    )
+    earlier = db.session.scalars(covered).all()
+    close_ids(ids, now)
+    db.session.execute(update(Diff).where(Diff.id.in_(earlier)).values(closed_at=None))
 
 
 def _live_ids(keys: Sequence[_Key]) -> list[int]:

@@ -1,6 +1,6 @@
 """What we hold of one source, as reconciliation asks about it."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -65,12 +65,11 @@ def accounts(source: str, since: float) -> set[str | None]:
     return {account for (account,) in rows}
 
 
-def delivered(source: str, types: Collection[str], since: float, until: float) -> int:
-    """Count the trusted deliveries of the events created in a window."""
-    groups = (group for group in _trusted(source) if group.type in types)
+def delivered(source: str, since: float, until: float) -> list[tuple[str, str | None, int]]:
+    """Count the trusted deliveries of the events created in a window, by type and account."""
     in_window = f"coalesce(created_at, received_at) BETWEEN g.since AND {until:f}"
-    rows = slices.select(slices.of(groups, since), "count(*)", f"{_DELIVERED} AND {in_window}")
-    return sum(count for (count,) in rows)
+    tail = f"{_DELIVERED} AND {in_window} GROUP BY 1, 2"
+    return slices.select(slices.of(_trusted(source), since), "g.type, account, count(*)", tail)
 
 
 def delivered_version(source: str, since: float) -> str | None:
@@ -113,9 +112,10 @@ def records(source: str, type: str, since: float) -> Iterator[list[Listed]]:
         after = rows[-1][0]
 
 
-def newest_records(source: str, type: str, limit: int) -> list[Listed]:
+def newest_records(source: str, type: str, limit: int, *, own_only: bool = False) -> list[Listed]:
+    """`own_only` leaves out those of connected accounts."""
     query = f"""SELECT id, object_id, account FROM records WHERE {OF_ONE_KIND} AND NOT deleted
-        ORDER BY type DESC, id DESC LIMIT :limit"""
+        {"AND account IS NULL" if own_only else ""} ORDER BY type DESC, id DESC LIMIT :limit"""
     return [Listed(*row) for row in sql.run(query, source=source, type=type, limit=limit)]
 
 

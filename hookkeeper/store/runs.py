@@ -101,6 +101,17 @@ def reopen_parts(run_id: int, stages: Sequence[int]) -> None:
     )
 
 
+def clear(run: Run) -> None:
+    """Forget its plan and its checkpoints. The differences that it has found stay."""
+    run.since = run.objects_since = run.until = run.covered_until = None
+    run.gaps, run.notes = [], []
+    db.session.execute(delete(Part).filter_by(run_id=run.id))
+
+
+def last_erasure() -> float:
+    return float(sql.run("SELECT max(at) FROM erasures")[0][0] or 0)
+
+
 def leave(slips: Sequence[NewSlip]) -> None:
     sql.insert("run_slips", slips)
 
@@ -127,10 +138,10 @@ def remove_slips(slip_ids: Iterable[int]) -> None:
     sql.over(sql.ids(slip_ids), "DELETE FROM run_slips WHERE id IN (SELECT id FROM given)")
 
 
-def remove_spent_slips(limit: int = 200) -> bool:
-    """Remove some slips of finished runs, and return whether there were any."""
-    finished = select(Run.id).where(Run.finished_at.is_not(None))
-    spent = select(Slip.id).where(Slip.run_id.in_(finished)).limit(limit)
+def remove_spent_slips(run_id: int, limit: int = 200) -> bool:
+    """Remove some slips of this run or of finished ones, and return whether there were any."""
+    over = select(Run.id).where(Run.finished_at.is_not(None) | (Run.id == run_id))
+    spent = select(Slip.id).where(Slip.run_id.in_(over)).limit(limit)
     removal = delete(Slip).where(Slip.id.in_(spent)).returning(Slip.id)
     return bool(db.session.scalars(removal).all())
 

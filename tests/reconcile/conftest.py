@@ -5,7 +5,9 @@ from threading import Event
 
 import pytest
 
+from hookkeeper.demo.stripe_double import StripeDouble
 from hookkeeper.jobs import tasks
+from hookkeeper.operations import erase
 from hookkeeper.providers.apis import client
 from hookkeeper.reconcile import days, motion, requests
 from hookkeeper.reconcile.differences import diff_as_json
@@ -32,6 +34,17 @@ class Books:
         if drain:
             self.sandbox.drain()
         return changes[0]
+
+    def configure(self, **keys):
+        """Change the source's settings, as a restart would."""
+        self.source = self.sandbox.settings.sources["pay"] = self.source.model_copy(update=keys)
+
+    def use_key_of(self, double):
+        self.configure(api_key=double.api_key, api_base=double.url)
+
+    def erase(self, identifier):
+        with self.sandbox.app.app_context():
+            erase.erase(erase.preview([identifier], lambda *_: None), "test", None, lambda *_: None)
 
     def run(self, since=None, until=None):
         """Reconcile as the command does, and return the report as JSON."""
@@ -78,6 +91,14 @@ def _no_waiting(monkeypatch):
 @pytest.fixture
 def stripe(stripe_double):
     return stripe_double
+
+
+@pytest.fixture
+def stranger(closing):
+    """Another business's account, with a payment of its own."""
+    double = closing(StripeDouble())
+    double.create("charge", at=NOW - HOUR)
+    return double
 
 
 @pytest.fixture

@@ -36,18 +36,6 @@ def test_a_disconnected_account_makes_one_run_partial(make_books, stripe, charge
         assert f"not compared: 2. The account {leaves}" in report["notes"][-1]
 
 
-def test_an_account_that_sends_again_is_listed_again(make_books, stripe, charge):
-    books, account = make_books(events=["*"]), stripe.add_account()
-    books.deliver(charge(), charge(account))
-    stripe.disconnect(account)
-    assert [books.run()["status"] for _ in range(2)] == ["partial", "complete"]
-    stripe.disconnected.clear()
-    books.deliver(charge(account))
-    lost = charge(account)
-
-    assert found(books.run()) == missed(lost)
-
-
 @pytest.mark.parametrize("named", [False, True])
 def test_losing_the_only_account_or_a_named_one_never_reads_as_clean(
     make_books, stripe, charge, named
@@ -148,3 +136,70 @@ def test_a_thin_event_fetches_into_its_own_accounts_record(make_books, stripe):
 
     for account in ("acct_A", "acct_B"):
         assert books.sandbox.record("pay", "product", f"{account}:gold")["name"] == account
+
+
+@pytest.mark.parametrize("objects", [[], ["charge"]])
+def test_a_wrong_key_is_noticed_though_it_reaches_no_connected_account(
+    database_url, make_books, stripe, stranger, charge, objects
+):
+    books, account = make_books(stranger, events=["*"], objects=objects), stripe.add_account()
+    books.deliver(*(charge(owner) for owner in [None] * 25 + [account] * 10))
+    stranger.disconnect(account)
+
+    report = books.run()
+
+    assert report["diffs"] == []
+    assert "another account" in " ".join(report["not_checked"])
+
+
+def test_a_wrong_key_is_noticed_though_its_list_breaks_off(make_books, stranger, charge):
+    books = make_books(stranger, events=["*"])
+    books.deliver(*(charge() for _ in range(25)))
+    stranger.create("charge", at=AN_HOUR_AGO)
+    stranger.page_cap = 1
+    stranger.fail(403, path="/v1/events", after=1)
+
+    assert found(books.run(), "partial") == set()
+
+
+def test_a_busy_account_that_left_does_not_make_the_key_look_wrong(make_books, stripe, charge):
+    books, leaves = make_books(events=["*"], objects=["charge"]), stripe.add_account()
+    books.deliver(charge(at=NOW - 3 * DAY), *(charge(leaves) for _ in range(25)))
+    stripe.disconnect(leaves)
+
+    assert [books.run()["status"] for _ in range(2)] == ["partial", "complete"]
+
+
+def test_an_account_that_the_key_reaches_again_is_listed_again(make_books, stripe, charge):
+    books, account = make_books(events=["*"]), stripe.add_account()
+    books.deliver(charge(), charge(account))
+    stripe.disconnect(account)
+    books.run()
+    notes = books.run()["notes"]
+    stripe.disconnected.clear()
+    lost = charge(account)
+
+    assert found(books.run()) == missed(lost)
+    assert "Disconnected accounts that are left out: 1." in notes
+
+
+def test_a_disconnection_is_noticed_when_all_accounts_are_listed(make_books, stripe, shop, charge):
+    books = make_books(source={"api": {"accounts": "all"}}, events=["none"], tables=[shop.table])
+    stripe.add_account()
+    shop.book(charge(leaves := stripe.add_account()).object)
+    assert found(books.run()) == set()
+    stripe.disconnect(leaves)
+
+    assert found(books.run(), "partial") == set()
+    assert found(books.run()) == set()
+
+
+def test_a_short_range_lists_an_account_that_first_sent_before_it(make_books, stripe, charge):
+    books, account = make_books(events=["*"]), stripe.add_account()
+    books.deliver(charge())
+    books.run()
+    books.deliver(charge(account))
+    books.sandbox.advance(5 * HOUR)
+    lost = charge(account, clock.now() - HOUR)
+
+    assert found(books.run(since=clock.now() - 2 * HOUR)) == missed(lost)

@@ -169,6 +169,22 @@ def test_missed_nights_are_made_up_once_and_a_new_installation_has_none(
     assert [title.rpartition(": ")[2] for title in titles] == ["clean"] * 2
 
 
+def test_a_nightly_run_that_passes_midnight_is_summarized_under_its_own_day(make_books, stripe):
+    config = {"timezone": "UTC", "reconcile_at": time(23, 50)}
+    config["alerts"] = {"notify": [f"json://{stripe.url.removeprefix('http://')}/summary"]}
+    books = make_books(events=["*"], config=config)
+    books.sandbox.advance(2 * DAY - clock.now() % DAY - 300)
+    with books.sandbox.app.app_context():
+        day = requests.start(books.source, requests.NIGHTLY).day
+    books.sandbox.advance(600)
+
+    books.sandbox.drain()
+
+    with books.sandbox.app.app_context():
+        (notice,) = alerts.due_notifications(clock.now(), limit=9)
+    assert notice.title == f"Reconciliation of pay on {day}: clean"
+
+
 def test_a_fault_in_the_program_fails_the_run(books, monkeypatch):
     monkeypatch.setattr(objects, "changed", None)
 

@@ -2,7 +2,6 @@ import pytest
 
 from hookkeeper import clock
 from hookkeeper.errors import UserError
-from hookkeeper.operations import erase
 from hookkeeper.providers.apis.stripe_objects import RESOURCES
 from hookkeeper.reconcile import decisions, resolving
 from hookkeeper.store import erasures
@@ -188,16 +187,11 @@ def test_an_erased_person_is_not_brought_back(books, stripe):
         assert email not in str([db.session.execute(t.select()).all() for t in tables])
 
 
-def erase_person(books, email):
-    with books.sandbox.app.app_context():
-        erase.erase(erase.preview([email], lambda *_: None), "test", None, lambda *_: None)
-
-
 def test_a_missed_payment_that_an_erased_person_made_later_is_handled(books, stripe):
     email = "customer-12@example.com"
     books.sandbox.handler("pay", "charge.succeeded")(lambda event, ctx: None)
     books.sandbox.advance(-2 * HOUR)
-    erase_person(books, email)
+    books.erase(email)
     books.sandbox.advance(2 * HOUR)
     later = stripe.create("charge", at=AN_HOUR_AGO, receipt_email=email)
 
@@ -211,7 +205,7 @@ def test_a_thin_event_from_before_an_erasure_fetches_nothing_back(make_books, st
     books, email = make_books(events=["v1.charge.captured"]), "customer-12@example.com"
     charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO - HOUR, receipt_email=email))
     stripe.thin_event("v1.charge.captured", charge.id, at=AN_HOUR_AGO)
-    erase_person(books, email)
+    books.erase(email)
 
     books.run()
     books.sandbox.drain()
@@ -224,7 +218,7 @@ def test_a_thin_event_from_before_an_erasure_fetches_nothing_back(make_books, st
 def test_business_after_an_erasure_keeps_its_record(make_books, stripe, by):
     books = make_books(events=["v1.charge.captured"], objects=["charge"] * (by == "repair"))
     books.sandbox.advance(-HOUR / 2)
-    erase_person(books, email := "customer-12@example.com")
+    books.erase(email := "customer-12@example.com")
     books.sandbox.advance(HOUR / 2)
     charge = books.deliver(stripe.create("charge", at=AN_HOUR_AGO - HOUR, receipt_email=email))
     stripe.update(charge.id, event=None, amount_refunded=1)
@@ -236,3 +230,44 @@ def test_business_after_an_erasure_keeps_its_record(make_books, stripe, by):
 
     record = books.sandbox.record("pay", "charge", charge.id)
     assert (record["receipt_email"], record["amount_refunded"]) == (email, 1)
+
+
+def test_a_recheck_still_compares_the_status_of_an_erased_record(books, stripe):
+    email = "customer-12@example.com"
+    charge = stripe.create("charge", at=AN_HOUR_AGO, status="pending", receipt_email=email)
+    charge.event["created"] = int(clock.now() + DAY)
+    books.deliver(charge)
+    stripe.update(charge.id, event=None, status="failed")
+    (diff,) = books.run()["diffs"]
+    books.erase(email)
+
+    assert books.act(resolving.recheck, diff)["state"] == "open"
+
+
+def test_an_erasure_does_not_let_another_event_close_a_difference(books, stripe):
+    email = "customer-12@example.com"
+    late = stripe.create("invoice", at=NOW - 3 * DAY, customer_email=email)
+    books.deliver(stripe.update(late.id, at=AN_HOUR_AGO, event="invoice.finalized", status="open"))
+    stripe.update(late.id, event=None, status="paid")
+    (diff,) = books.run()["diffs"]
+    books.erase(email)
+    books.deliver(late)
+
+    assert books.act(resolving.recheck, diff)["state"] == "open"
+
+
+@pytest.mark.parametrize("by", ["its event", "a person"])
+def test_a_later_difference_does_not_settle_an_earlier_one(database_url, books, stripe, by):
+    invoice = stripe.create("invoice", at=AN_HOUR_AGO, status="open", event=None)
+    books.run()
+    books.sandbox.advance(2)
+    stripe.update(invoice.id, event=None, status="paid")
+    (later,) = books.run()["diffs"]
+
+    if by == "a person":
+        books.act(decisions.accept, later, "Marked as paid by hand.")
+    else:
+        books.deliver(stripe.update(invoice.id, event="invoice.paid"))
+        assert books.act(resolving.recheck, later)["state"] == "repaired"
+
+    assert found(books.run()) == {("records", "missing_locally", invoice.id, "open")}

@@ -161,3 +161,14 @@ def test_an_id_that_is_an_email_is_masked_in_the_report(make_books, shop):
     (diff,) = make_books(events=["*"], tables=[shop.table]).run()["diffs"]
 
     assert "customer-12" not in diff["id"]
+
+
+def test_a_recheck_asks_in_the_endpoints_version(with_table, shop, stripe, charge):
+    stripe.add_endpoint("https://a.example/hooks/pay", api_version="2020-08-27")
+    books = with_table()
+    shop.book(charge(), amount=1)
+    (diff,) = books.run()["diffs"]
+
+    books.act(resolving.recheck, diff)
+
+    assert stripe.requests[-1].headers.get("stripe-version") == "2020-08-27"
