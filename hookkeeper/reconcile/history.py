@@ -31,6 +31,7 @@ def plan_for(source: Source, api: Api, registry: Registry, types: Sequence[str])
     plan = Plan(source, api, registry, None, None)
     if not plan.accounts:
         raise ApiError("No account is connected.")
+    keys.check_mode(api, plan.accounts)
     keys.check_records(source.name, api, types, plan.accounts)
     return plan
 

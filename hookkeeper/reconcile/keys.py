@@ -7,7 +7,7 @@ from itertools import islice
 from hookkeeper import clock
 from hookkeeper.processing.records import key_of
 from hookkeeper.providers import Snapshot
-from hookkeeper.providers.apis.contract import Api, Feed
+from hookkeeper.providers.apis.contract import DAY, Api, Feed
 from hookkeeper.providers.apis.errors import ApiError, Disconnected, WrongKey, stops_the_run
 from hookkeeper.reconcile.work import Stage, Work
 from hookkeeper.store import holdings, records, runs
@@ -16,6 +16,17 @@ from hookkeeper.store.tables.reconciliation import Part
 _RECORDS, _EVENTS = 10, 25
 """How many of ours the provider must not know before the key is doubted."""
 _VERDICT = "The API key seems to be for another account."
+
+
+def check_mode(api: Api, accounts: Sequence[str | None]) -> None:
+    """A list of events refuses a key for the other environment. A list of objects does not."""
+    now = clock.now()
+    for feed in api.feeds(["*"], accounts[:1]):
+        try:
+            next(api.list_events(feed, now - (api.event_retention or DAY), now), None)
+        except ApiError as error:
+            if stops_the_run(error):
+                raise
 
 
 def check_records(

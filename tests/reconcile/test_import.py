@@ -2,6 +2,7 @@
 
 import pytest
 
+from hookkeeper.demo.stripe_double import StripeDouble
 from tests.reconcile.conftest import DAY, NOW
 from tests.support.installation import eventually
 
@@ -74,3 +75,14 @@ def test_another_accounts_key_imports_nothing(site_for, stripe, stranger):
 
     assert (done.returncode, len(owners(site))) == (3, 10)
     assert "another account" in done.stderr
+
+
+def test_a_test_key_imports_nothing_into_a_live_source(site_for, closing):
+    sandbox_account = closing(StripeDouble(livemode=False))
+    sandbox_account.create("charge", at=NOW - DAY)
+    site = site_for(sandbox_account)
+
+    done = site.run("import", "pay")
+
+    assert (done.returncode, owners(site)) == (3, {})
+    assert "for test mode" in done.stderr
