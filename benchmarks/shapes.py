@@ -12,7 +12,7 @@ from hookkeeper import PermanentError, clock, logs
 from hookkeeper.demo.stripe_double import StripeDouble
 from hookkeeper.processing import admission
 from hookkeeper.reconcile.requests import day_of
-from hookkeeper.store import inbox, runs, sql
+from hookkeeper.store import inbox, runs, sql, trends
 from hookkeeper.store.database import on_sqlite, transaction
 from hookkeeper.store.tables.reconciliation import Run
 from hookkeeper.testing import Sandbox, stripe_event
@@ -51,6 +51,7 @@ def many_sources(new_sandbox) -> Sandbox:
         168,
     )
     with sandbox.app.app_context(), transaction():
+        trends.sum_ahead(sandbox.settings, clock.now())  # As the scheduler would have.
         for at in range(int(clock.now()) - 34 * 86400, int(clock.now()) + 1, 86400):
             run = {"day": day_of(at), "started_at": at, "finished_at": at, "status": runs.COMPLETE}
             runs.add(*(Run(source=name, actor="nightly", task_id=0, **run) for name in names))

@@ -46,6 +46,7 @@ def start_scheduler(app: Flask) -> "BackgroundScheduler":
         *_alert_chores(settings),
         Chore(NIGHTLY, 60),
         Chore("hookkeeper.store.rejections:prune", 300),
+        Chore("hookkeeper.store.trends:sum_ahead", 600),
         Chore("hookkeeper.operations.bulk:tidy", 180),
         Chore("hookkeeper.operations.triage:resolve_emptied", 180),
         Chore("hookkeeper.operations.retention:prune_daily", 600),

@@ -16,8 +16,7 @@ from hookkeeper.store.trends import Period
 
 blueprint = Blueprint("overview", __name__)
 
-_PERIODS = {"hour": Period(MINUTE, 60), "day": trends.DAY, "week": Period(4 * HOUR, 42)}
-_METRICS = ("received", "backfilled", "duplicates", "failed", "rejected", "finished", "delay_ms")
+_PERIODS = {"hour": Period(MINUTE, 60), "day": trends.DAY, "week": trends.WEEK}
 
 
 @blueprint.get("/")
@@ -39,12 +38,12 @@ def index() -> str:
         period=period,
         charts=_charts(starts, source),
         listed=listed,
-        totals=trends.by_source(_METRICS, starts, only) if listed else {},
+        totals=trends.by_source(trends.TRAFFIC, starts, only) if listed else {},
     )
 
 
 def _charts(starts: range, source: str) -> list[Chart]:
-    bars = trends.series(_METRICS, starts, source)
+    bars = trends.series(trends.TRAFFIC, starts, source)
 
     def series(*metrics: str) -> list[int]:
         return [sum(counts) for counts in zip(*(bars[metric] for metric in metrics), strict=True)]

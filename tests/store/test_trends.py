@@ -1,0 +1,32 @@
+from hookkeeper import clock
+from hookkeeper.store import counters, sql, trends
+from hookkeeper.store.counters import HOUR
+from hookkeeper.store.database import transaction
+
+
+def test_summing_ahead_changes_no_figure_and_keeps_only_a_week(sandbox):
+    counted = []
+
+    def check(source):
+        starts = trends.WEEK.starts(clock.now())
+        ours = [(at, n) for at, name, n in counted if name == source and at >= starts.start]
+        bars = [sum(n for at, n in ours if 0 <= at - start < starts.step) for start in starts]
+        assert trends.series(trends.TRAFFIC, starts, source)["received"] == bars
+        assert trends.by_source(trends.TRAFFIC, starts)["received", source] == sum(bars)
+
+    with sandbox.app.app_context():
+        sandbox.advance(HOUR - clock.now() % HOUR + 60)
+        for turn, hours in enumerate([1, 1, 1, 1, 2, 30, 3, 130, 9, 200, 5, 0], 1):
+            for source, count in (("a", turn), ("b", 100 * turn)):
+                with transaction():
+                    counters.changes().tallies["received", source] += count
+                counted.append((clock.now(), source, count))
+            sandbox.advance(hours * HOUR)
+            check("a")
+            trends.sum_ahead(sandbox.settings, clock.now())
+            check("b")
+        sandbox.advance(5 * HOUR)
+        trends.sum_ahead(sandbox.settings, clock.now())
+
+        kept = sql.run("SELECT sum(count) FROM tallies WHERE span = 14400 AND source = 'a'")
+    assert kept == [(11 + 12,)]
