@@ -70,6 +70,12 @@ def of_record(record: Record, *, lifted: bool = False, whole: bool = False) -> C
     return Contents(veil, veil.data(data), is_cut or veil.blind)
 
 
+def veil_of(record: Record, *, lifted: bool = False) -> Veil:
+    veil = Veil(lifted=lifted)
+    veil.learn(_state(record, veil))
+    return veil
+
+
 def _payload(stored: Stored, veil: Veil) -> tuple[Any, bool]:
     """Return it, and whether it can be read."""
     body = stored.body or b""

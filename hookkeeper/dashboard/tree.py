@@ -2,7 +2,6 @@
 
 import codecs
 import json
-from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -40,7 +39,11 @@ class Number:
 
 def exact(body: bytes) -> Any:
     """Raise ValueError if it is not JSON."""
-    return msgspec.json.Decoder(float_hook=Number).decode(_repaired(body))
+    decode = msgspec.json.Decoder(float_hook=Number).decode
+    try:
+        return decode(body)
+    except msgspec.DecodeError:
+        return decode(_repaired(body))
 
 
 def start_of(first_bytes: bytes) -> Any:
@@ -86,12 +89,12 @@ def children(value: Any) -> list[tuple[Any, Any]]:
     return list(enumerate(value)) if isinstance(value, list) else []
 
 
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if inner := children(value):
-        for key, item in inner:
-            yield from leaves(item, f"{path}.{key}" if path else str(key))
-    else:
-        yield path, value
+def leaves(value: Any, path: str = "") -> list[tuple[str, Any]]:
+    found = []
+    for key, item in children(value):
+        place = f"{path}.{key}" if path else str(key)
+        found += leaves(item, place) if item and type(item) in (dict, list) else [(place, item)]
+    return found
 
 
 def literal(value: Any) -> str:

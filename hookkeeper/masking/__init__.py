@@ -22,6 +22,7 @@ __all__ = [
 
 LABELS = ("id", "object", "type", "status", "currency")
 """These stay readable even where one happens to be someone's name."""
+_MAY_HOLD_TEXT = (str, dict, list)
 
 
 class Masker:
@@ -56,20 +57,21 @@ class Masker:
 
     def _masked(self, value: Any, field: Field) -> Any:
         if isinstance(value, dict):
-            copy = {}
-            for position, (key, item) in enumerate(value.items()):
+            copy: dict[str, Any] = {}
+            fields = field.inside(value)
+            for key, item in value.items():
+                inner = fields[key]
                 is_email = ("@" in key or "%40" in key) and EMAIL.search(key)
-                shown = f"{EMAIL.sub(MASK, key)} ({position + 1})" if is_email else key
-                inner = field.within(value, key)
-                is_plain = type(item) is int and not inner.is_hidden  # The commonest, so no call.
-                copy[shown] = item if is_plain else self._masked(item, inner)
+                shown = f"{EMAIL.sub(MASK, key)} ({len(copy) + 1})" if is_email else key
+                may_change = inner.is_hidden or isinstance(item, _MAY_HOLD_TEXT)
+                copy[shown] = self._masked(item, inner) if may_change else item
             return copy
         if isinstance(value, list):
             return [self._masked(item, field) for item in value]
         if value is None or value == "" or isinstance(value, bool):
             return value
         if field.is_hidden:
-            return f"{value[0]}{MASK}@{MASK}" if EMAIL.fullmatch(str(value)) else MASK
+            return f"{value[0]}{MASK}@{MASK}" if _is_email(str(value)) else MASK
         if not isinstance(value, str):
             return value
         return mask_by_form(value) if field.key in LABELS else self.text(value)
@@ -97,14 +99,19 @@ def personal_values(payload: Any, extra: Sequence[str] = ()) -> set[str]:
     return {
         text
         for text in found
-        if (3 if text.isascii() else 2) <= len(text) <= 200 and not EMAIL.fullmatch(text)
+        if (3 if text.isascii() else 2) <= len(text) <= 200 and not _is_email(text)
     }
+
+
+def _is_email(text: str) -> bool:
+    return ("@" in text or "%40" in text) and EMAIL.fullmatch(text) is not None
 
 
 def _collect(value: Any, field: Field, found: set[str]) -> None:
     if type(value) is dict:
+        fields = field.inside(value)
         for key, item in value.items():
-            inner = field.within(value, key)
+            inner = fields[key]
             if item and (inner.is_hidden or type(item) is dict or type(item) is list):
                 _collect(item, inner, found)
     elif type(value) is list:
@@ -112,7 +119,7 @@ def _collect(value: Any, field: Field, found: set[str]) -> None:
             _collect(item, field, found)
     elif field.is_hidden and type(value) is str:
         found.add(value.strip())
-        if snake_case(field.key).endswith("name"):
+        if field.is_name:
             found.update(value.split())
     elif field.is_hidden and len(str(value)) >= 7:  # A shorter number could be an amount or a year.
         found.add(str(value))

@@ -1,6 +1,7 @@
 """Which fields of a payload are personal, going by their names."""
 
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
@@ -44,9 +45,12 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 class Field(dict[Path | str, "Field"]):
     """A place in a payload, and those below it by key. The items of a list share one."""
 
+    __slots__ = ("_extra", "_path", "is_hidden", "is_name", "key")
+
     def __init__(self, extra: Path, path: Path = (), *, is_hidden: bool = False) -> None:
         self._extra, self._path, self.is_hidden = extra, path, is_hidden
         self.key = path[-1] if path else ""
+        self.is_name = is_hidden and snake_case(self.key).endswith("name")
 
     def __missing__(self, keys: Path | str) -> "Field":
         path = (*self._path, keys) if isinstance(keys, str) else self._path + keys
@@ -54,7 +58,13 @@ class Field(dict[Path | str, "Field"]):
         self[keys] = field = Field(self._extra, path, is_hidden=is_hidden)
         return field
 
-    def within(self, parent: dict[str, Any], key: str) -> "Field":
+    def inside(self, parent: dict[str, Any]) -> Mapping[Any, "Field"]:
+        """Return the field of each key of an object that is here."""
+        if _DESCRIBED_INSIDE.isdisjoint(parent):
+            return self
+        return {key: self._within(parent, key) for key in parent}
+
+    def _within(self, parent: dict[str, Any], key: str) -> "Field":
         """Stripe's objects and a form's fields say what they are inside, not in the key above."""
         if key not in _DESCRIBED_INSIDE:
             return self[key]

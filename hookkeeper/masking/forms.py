@@ -9,16 +9,17 @@ PROVIDERS_ID = re.compile(r"[a-z]{2,8}_\w+")
 EMAIL = re.compile(r"(?<![\w.+%'-])[\w.+%'-]{1,128}(?:@|%40)[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 _SECRET_OR_NUMBER = re.compile(
     r"""(?<!\w)(?:  # None starts within a word, and saying so once is three times as quick.
-        \b[a-z]{2,8}_\w{1,99}_secret_\w+ | \b(?:[sr]k_(?:live|test)|whsec|gh[pousr])_[\w+/=]+
-      | \bxox[a-z]-[\w-]+ | (?<=Bearer\ )[\w.~+/=-]{8,} | (?<=://)[^\s/@:]{0,99}:[^\s/@]{1,199}(?=@)
-      | \b[A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4}){3,7}(?:\ ?[A-Z0-9]{1,3})?\b
+        [a-z]{2,8}+_\w{1,99}_secret_\w+ | (?:[sr]k_(?:live|test)|whsec|gh[pousr])_[\w+/=]+
+      | xox[a-z]-[\w-]+ | (?<=Bearer\ )[\w.~+/=-]{8,} | (?<=://)[^\s/@:]{0,99}:[^\s/@]{1,199}(?=@)
+      | [A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4}){3,7}(?:\ ?[A-Z0-9]{1,3})?\b
       | (?<![\w:])\+\d(?:[ ().-]{0,2}\d){7,14}\b | (?<![\w.-])\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}\b
-      | (?:(?<=whatsapp:)|(?<=tel:)|(?<=sms:)|(?<=sip:))\+?\d{7,15}\b
-      | (?<=:)\d{4}:\d\d?/\d{4}\b  # Adyen's last four digits and expiry date.
+      | (?<=:)(?: (?:(?<=whatsapp:)|(?<=tel:)|(?<=sms:)|(?<=sip:))\+?\d{7,15}\b
+                | \d{4}:\d\d?/\d{4}\b )  # Adyen's last four digits and expiry date.
       | (?<=\[parameters:\ ).+(?=\]) | (?<=Failing\ row\ contains\ ).+)""",
     re.VERBOSE,
 )
-_CARD = re.compile(r"(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){11,12}(?![\w-])")
+# With the digit before the look back, the search skips to the next digit by itself.
+_CARD = re.compile(r"[2-6](?<![\w.-].)\d{3}(?:[ -]?\d){11,12}(?![\w-])")
 _LABEL = re.compile(
     r"""(?<![\w-])([A-Za-z][\w-]{0,40})(?:\\?["']\s?:\s?|\)?=|:\ (?=\\?["']))(?!=)"""
 )

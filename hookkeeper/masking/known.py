@@ -39,6 +39,8 @@ class KnownValues:
         likely = self._likely(lower := text.lower())
         if "%" in text:
             likely |= self._likely(unquote(lower).lower())
+        if not likely:
+            return text
         found = {each for value in likely for each in _spellings(value) if each.lower() in lower}
         if not found:
             return text

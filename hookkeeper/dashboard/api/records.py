@@ -104,7 +104,7 @@ def read_record(source: str, type: str, id: str, query: Reveal) -> RecordWithDat
 def list_record_versions(source: str, type: str, id: str, query: VersionQuery) -> Page[Version]:
     """List the events about an object, newest first, with what each changed."""
     record = _record(source, type, id, query)
-    veil = contents.of_record(record, lifted=query.reveal).veil
+    veil = contents.veil_of(record, lifted=query.reveal)
     return Page[Version].of_slice(
         versions.of(record, veil, query.limit, query.cursor_id), Version.of
     )
