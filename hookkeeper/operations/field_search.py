@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,9 +12,12 @@ import msgspec
 
 from hookkeeper.masking import LABELS, MASK
 from hookkeeper.operations import payloads
+from hookkeeper.providers.decoding import decode_as
 from hookkeeper.store.events import Stored
 
-_JSON_VALUE = rb'\s*:\s*("(?:[^"\\]|\\.)*+"|[^\s,}]+)'
+WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
+_JSON_VALUE = rb'\s*:\s*("(?:[^"\\]|\\.)*+"|[^\s,{}[]*)'
+"""It takes nothing of a list or an object, so those fail to decode."""
 
 
 @dataclass(frozen=True)
@@ -34,16 +38,18 @@ class FieldSearch:
             return follows
         if (most := self._most_starts(body)) == 0:
             return False
-        event = payloads.readable(item)
-        starts = islice(self._starts(event.payload), most) if event else ()
-        return any(self._equals(value) for node in starts for value in values_at(node, self.path))
+        with suppress(ValueError, RecursionError):  # Such a payload is unusable.
+            starts = islice(self._starts(_decoded(item)), most)
+            return any(self._equals(v) for node in starts for v in values_at(node, self.path))
+        return False
 
     def _follows_its_key(self, body: bytes) -> bool | None:
         """Settle most payloads unparsed. Return None where the bytes alone cannot tell."""
         key = self.path[-1]
         if not _would_show(key, body) or key.isdecimal():
             return None
-        following = re.findall(b'"%s"%s' % (re.escape(key).encode(), _JSON_VALUE), body)
+        ending = b'%s"' % re.escape(key).encode()
+        following = re.findall(b'%s(?<=[".]%s)%s' % (ending, ending, _JSON_VALUE), body)
         try:
             return any(map(self._equals, map(msgspec.json.decode, dict.fromkeys(following))))
         except ValueError:  # A list, say.
@@ -52,7 +58,8 @@ class FieldSearch:
     def _most_starts(self, body: bytes) -> int | None:
         """Once the first key has been met this often, the rest of the payload can be left."""
         key = self.path[0]
-        return body.count(b'"%s"' % key.encode()) if _would_show(key, body) else None
+        pattern = b'"%s[".]' % re.escape(key).encode()
+        return len(re.findall(pattern, body)) if _would_show(key, body) else None
 
     def _equals(self, value: Any) -> bool:
         if type(value) is float and re.fullmatch(r"-?\d+(\.\d+)?", self.value):
@@ -61,11 +68,20 @@ class FieldSearch:
 
     def _starts(self, payload: Any) -> Iterator[Any]:
         containers: list[Any] = [payload] if isinstance(payload, dict | list) else []
+        first, whole = self.path[0], ".".join(self.path)
         for node in containers:
-            if type(node) is dict and self.path[0] in node:
+            if type(node) is dict and (first in node or whole in node):
                 yield node
             children = node.values() if type(node) is dict else node
             containers += [child for child in children if type(child) in (dict, list)]
+
+
+def _decoded(item: Stored) -> Any:
+    """A JSON object needs neither its source nor the provider's checks, which double the time."""
+    if item.body and item.body.startswith(b"{"):
+        return decode_as(Any, item.body)
+    event = payloads.readable(item)
+    return event and event.payload
 
 
 def _would_show(key: str, body: bytes) -> bool:
@@ -84,11 +100,15 @@ def values_at(value: Any, path: Sequence[str]) -> Iterator[Any]:
         yield value
     elif isinstance(value, dict) and path[0] in value:
         yield from values_at(value[path[0]], path[1:])
+    elif isinstance(value, dict) and (dotted := ".".join(path)) in value:  # As Adyen's keys are.
+        yield from values_at(value[dotted], ())
 
 
 def as_typed(value: Any) -> str:
+    """Spell a stored value and a typed one alike."""
     if isinstance(value, dict):
         return ""
     if type(value) is int:
         return str(value)
-    return " ".join((value if isinstance(value, str) else json.dumps(value)).split()).casefold()
+    text = " ".join((value if isinstance(value, str) else json.dumps(value)).split())
+    return text.lstrip(f"{WRAPPING}#").rstrip(f"{WRAPPING}.").casefold()

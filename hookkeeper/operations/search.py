@@ -8,7 +8,7 @@ from itertools import chain
 from hookkeeper.errors import UserError
 from hookkeeper.masking import EMAIL, MASK, PROVIDERS_ID, mask_text
 from hookkeeper.operations import payloads
-from hookkeeper.operations.field_search import FieldSearch, as_typed, values_at
+from hookkeeper.operations.field_search import WRAPPING, FieldSearch, as_typed, values_at
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.event_order import START
@@ -20,7 +20,6 @@ _FOLLOWED = 100
 """How many of an email's newest events are followed to the customer's other events."""
 
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
-_WRAPPING = "\"'`<>()[]\u201c\u201d\u2018\u2019 \u00a0"
 _FIELD = re.compile(r"([\w$][\w.\[\]$-]{0,200}) ?:(?!//)(.+)")
 _CUSTOMER_EMAILS = [
     path.split(".")
@@ -90,7 +89,7 @@ def understand(typed: str) -> Lookup | FieldSearch | None:
     if not pieces:
         return Lookup([text]) if text else None
     if (match := _FIELD.fullmatch(text)) and Lookup(pieces[:1]).unknown():
-        return FieldSearch(re.findall(r"[^.\[\]]+", match[1]), as_typed(_bare(match[2])))
+        return FieldSearch(re.findall(r"[^.\[\]]+", match[1]), as_typed(match[2]))
     if pieces != [text] and not Lookup([text]).unknown():
         pieces = [text]
     # A value may have spaces in it. If none such is known, they part several values.
@@ -133,4 +132,4 @@ def _following(values: list[str], emails: set[str]) -> Lookup:
 
 
 def _bare(value: str) -> str:
-    return value.strip().strip(_WRAPPING).removeprefix("mailto:").rstrip(".")
+    return value.strip().strip(WRAPPING).removeprefix("mailto:").rstrip(".")

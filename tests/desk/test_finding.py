@@ -10,6 +10,7 @@ from hookkeeper.operations.event_filter import Count, EventFilter
 from hookkeeper.store import browsing, event_lists, event_order, terms
 from hookkeeper.store.groups import Choice
 from hookkeeper.testing import stripe_event
+from tests.support import access
 
 
 @pytest.fixture(params=["few groups", "many groups"])
@@ -198,3 +199,58 @@ def test_records_are_paged_in_order_across_their_types_and_sources(make_sandbox)
             rest = browsing.records(9, first.next, source=source, type=type) if first.next else None
         found = [record.object_id for record in (*first.rows, *(rest.rows if rest else ()))]
         assert found == [id for s, t, id in sent[::-1] if source in ("", s) and type in ("", t)]
+
+
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [
+        (["gift"], "gift"),
+        ([7], "7"),
+        ("Example Ltd.", "Example Ltd."),
+        ("Example Ltd.", '"example ltd."'),
+        ("Seats (2)", "Seats (2)"),
+        ("#1001", "1001"),
+        (1001, "#1001"),
+    ],
+)
+def test_a_field_search_finds_a_value_however_it_is_wrapped(small_shop, stored, typed):
+    small_shop.send("evt_1", label=stored)
+
+    assert (
+        small_shop.find(f"label:{typed}") == small_shop.find(f"object.label:{typed}") == ["evt_1"]
+    )
+
+
+def test_a_field_search_reads_the_events_of_a_source_that_has_been_removed(small_shop):
+    small_shop.send("evt_1", plan={"seats": 2})
+    del small_shop.sandbox.settings.sources["stripe"]
+
+    assert small_shop.find("plan.seats:2") == ["evt_1"]
+
+
+def test_a_field_search_gets_past_a_payload_that_is_too_deep(small_shop):
+    small_shop.send("evt_1", plan={"seats": [2, 3]})
+    for depth in (500, 900, 5000):
+        small_shop.sandbox.send("stripe", b'{"plan":{"seats":%s}}' % (b"[" * depth + b"]" * depth))
+
+    assert small_shop.find("plan.seats:2") == ["evt_1"]
+
+
+def test_a_search_that_finds_some_events_says_if_others_wait_to_be_indexed(small_shop):
+    small_shop.send("evt_1", customer="cus_1")
+    small_shop.sandbox.drain()
+    viewer = access.signed_in(small_shop.sandbox, "viewer")
+    assert "to be indexed" not in viewer.get("/events?q=cus_1").text
+
+    small_shop.send("evt_2", customer="cus_1")
+    small_shop.sandbox.advance(60)
+
+    assert "to be indexed" in viewer.get("/events?q=cus_1").text
+
+
+@pytest.mark.parametrize("path", ["metadata.order", "additionalData.metadata.order"])
+def test_a_field_search_finds_a_key_that_has_dots_as_adyens_do(small_shop, path):
+    small_shop.send("evt_1", additionalData={"metadata.order": "7"})
+    small_shop.send("evt_2", additionalData={"metadata.order": "8", "other.order": "7"})
+
+    assert small_shop.find(f"{path}:7") == ["evt_1"]

@@ -6,6 +6,7 @@ from typing import Any
 from flask import Blueprint, Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from hookkeeper import clock
 from hookkeeper.dashboard import forms, listing, provider_links
 from hookkeeper.dashboard.access import requires
 from hookkeeper.dashboard.downloads import csv_response
@@ -23,6 +24,8 @@ from hookkeeper.store.states import EVENT_STATES
 blueprint = Blueprint("events", __name__)
 
 _COLUMNS = "id source event_id type state received_at object_id amount currency step error message"
+_BEHIND_SECONDS = 5
+"""A busy inbox is never empty, so results carry a warning only once it is this far behind."""
 
 
 @blueprint.get("/events")
@@ -96,8 +99,10 @@ def _about_the_search(events: EventFilter, *, found: bool) -> dict[str, Any]:
     if not isinstance(lookup, Lookup):
         return {}
     unknown = lookup.unknown() if len(lookup.values) > 1 or not found else []
+    since = vitals.waiting_since().get(lanes.INBOX)
+    unindexed = since is not None and (not found or since < clock.now() - _BEHIND_SECONDS)
     if events.record:  # Its id may be one that the viewer must not see.
-        return {"lookup": lookup}
+        return {"lookup": lookup, "unindexed": unindexed}
     sources = [s for s in current_settings().sources.values() if events.source in ("", s.name)]
     keyless = [source.name for source in sources if not source.api_key]
     return {
@@ -105,7 +110,7 @@ def _about_the_search(events: EventFilter, *, found: bool) -> dict[str, Any]:
         "unknown": unknown,
         "askable": [source for source in sources if source.api_key],
         "elsewhere": provider_links.searches_for(unknown[0], keyless) if unknown else {},
-        "unindexed": bool(unknown) and lanes.INBOX in vitals.waiting_since(),
+        "unindexed": unindexed,
     }
 
 
