@@ -34,7 +34,9 @@ def by_identity(identity: str, email: str, verified: bool, role: Role | None) ->
                 audit.record("single-sign-on", "add-user", email, role)
             if user.email != email:
                 audit.record("single-sign-on", "change-email", user.email, f"to {email}")
-            # A password would go on working after the provider had shut them out.
+            # A password, or a link for one, would still work after the provider had shut them out.
+            if user.password_hash or not user.identity:
+                users.shut_out(user)
             user.identity, user.email, user.password_hash = identity, email, None
             people.assign_role(user, role, "single-sign-on")
             return user

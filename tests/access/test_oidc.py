@@ -120,3 +120,21 @@ def test_each_failure_is_explained_on_the_sign_in_page(sso_site, identity_provid
 def test_an_unsafe_or_useless_configuration_stops_start_up(sso_site, changes, message):
     with pytest.raises(UserError, match=message):
         sso_site(**changes)
+
+
+def test_taking_a_password_account_over_ends_its_sessions_and_links(sso_site, identity_provider):
+    site = sso_site()
+    by_password, email = access.signed_in(site, "viewer"), "viewer@example.com"
+    link = access.api(site).post("/api/v1/users/1/password-link").json()["url"]
+
+    sign_in(site, identity_provider, "u8", email=email, email_verified=True, groups=["platform"])
+
+    assert not access.is_signed_in(by_password)
+    late = access.submit(access.client(site), "/welcome", code=link, password=access.PASSWORD)
+    assert late.status_code == 400
+
+
+def test_a_second_try_still_leads_to_the_page_that_was_wanted(sso_site, identity_provider):
+    _, refused = sign_in(sso_site(), identity_provider, "u10", email="a@example.com", groups=[])
+
+    assert 'href="/login/oidc?next=/account"' in refused.text

@@ -56,7 +56,7 @@ def finish_oidc() -> ResponseReturnValue:
     try:
         sessions.start(oidc.finish(settings))
     except UserError as error:
-        return _login_page(error), 401
+        return _login_page(error, destination), 401
     return redirect(destination)
 
 
@@ -81,12 +81,12 @@ def use_link(for_admin: bool) -> ResponseReturnValue:
     return redirect("/")
 
 
-def _login_page(error: Exception | None = None) -> str:
+def _login_page(error: Exception | None = None, destination: str = "") -> str:
     oidc = current_settings().dashboard.oidc
     return render_template(
         "access/login.html",
         error=error,
-        destination=_destination(),
+        destination=destination or _destination(),
         sso_label=oidc and oidc.label,
         no_users=not users.find(),
     )
