@@ -60,3 +60,11 @@ def test_no_input_gives_a_500(shop_on_each_database):
 
     assert statuses >= {200, 400, 404}
     assert 401 not in statuses
+
+
+def test_every_endpoint_refuses_a_query_parameter_that_it_does_not_know(shop):
+    for template, operations in shop.read("/openapi.json")["paths"].items():
+        url = re.sub(r"\{\w+\}", "1", template.removeprefix("/api/v1"))
+        for method in operations:
+            reply = shop.admin.request(method, f"{url}?unknown=1")
+            assert "unknown:" in reply.text, (method, url)

@@ -112,8 +112,9 @@ def endpoint(
         @wraps(function)
         def view(**arguments: Any) -> Response:
             try:
+                parameters = (query or Input).model_validate(_query_string())
                 if query:
-                    arguments["query"] = query.model_validate(_query_string())
+                    arguments["query"] = parameters
                 if body:
                     arguments["body"] = body.model_validate_json(
                         request.get_data().removeprefix(b"\xef\xbb\xbf") or b"{}", strict=True
