@@ -97,3 +97,12 @@ def test_an_acknowledged_group_reopens_only_if_it_had_emptied(sandbox, errors, a
     for event_id in ("evt_1", "evt_2"):
         sandbox.act("discard", event_id)
     assert state_after_a_quiet_hour(3) == "open"
+
+
+def test_a_dead_events_page_blames_the_step_that_is_dead(sandbox, errors):
+    errors["fulfil"] = ConnectionError()
+    deliver(sandbox, 2)
+
+    page = access.signed_in(sandbox).get(f"/events/{sandbox.event('evt_2').id}").text
+
+    assert ("crm failed: It is retired." in page, "fulfil failed:" in page) == (True, False)

@@ -19,6 +19,7 @@ from hookkeeper.store.event_order import Position
 from hookkeeper.store.groups import Choice
 from hookkeeper.store.history import History
 from hookkeeper.store.states import DEAD, HELD, RETRYING, UNUSABLE
+from hookkeeper.store.tables.desk import Cause
 from hookkeeper.store.tables.steps import Attempt
 
 blueprint = Blueprint("event", __name__, url_prefix="/events/<int:pk>")
@@ -82,7 +83,7 @@ def _page(row: EventRow, *, revealed: bool) -> str:
         lanes=lanes.states(),
         effects=effects,
         doers=event_lists.rows(note.done_by for note in effects if note.done_by),
-        cause=causes.named([row.cause]).get(row.cause),
+        cause=_cause(row, past),
         record=held.record,
         superseded=row.state in (DEAD, RETRYING, HELD) and superseded.at_a_glance(row),
         at_provider=provider_links.page_of(row.source, "event", row.event_id, row.account),
@@ -90,6 +91,14 @@ def _page(row: EventRow, *, revealed: bool) -> str:
         actions=[a for a in listing.actions_for([row.state]) if not (unplayable and a == "replay")],
         mark=mark,
     )
+
+
+def _cause(row: EventRow, past: History) -> Cause | None:
+    """A dead event can be in the group of a step that is only retrying, which did not kill it."""
+    fatal = [step.cause for step in past.steps if step.state == row.state == DEAD]
+    retried = any((step.state, step.cause) == (RETRYING, row.cause) for step in past.steps)
+    id = fatal[0] if fatal and retried else row.cause
+    return causes.named([id]).get(id)
 
 
 def _timeline(past: History) -> list[tuple[float, str, Any]]:
