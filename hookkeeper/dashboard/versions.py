@@ -8,18 +8,20 @@ from typing import Any, NamedTuple
 
 from hookkeeper.dashboard import tree
 from hookkeeper.dashboard.veil import Veil
+from hookkeeper.masking import LABELS
 from hookkeeper.operations import payloads, superseded
 from hookkeeper.operations.event_filter import LOOK_AT
+from hookkeeper.processing.event import Event
 from hookkeeper.processing.records import state_of
 from hookkeeper.store import event_lists, terms
 from hookkeeper.store.browsing import Slice
 from hookkeeper.store.event_lists import EventRow
 from hookkeeper.store.event_order import START
-from hookkeeper.store.states import HELD
 from hookkeeper.store.tables.records import Record
 
 _FEWEST, _PAGE_BYTES = 2, 250_000
 """A page of large events is shorter."""
+_ABSENT = (None, None)
 
 
 class Version(NamedTuple):
@@ -58,11 +60,11 @@ def events_about(
 def _versions(rows: Sequence[EventRow], record: Record, veil: Veil) -> list[Version]:
     """Compare each state with the one before it in the provider's order, not that of arrival."""
     states, fields = {}, {}
-    compared = [row.id for row in rows if row.state != HELD and not payloads.is_large(row)]
+    compared = [row.id for row in rows if row.is_trusted and not payloads.is_large(row)]
     for event in payloads.read(compared):
         if event.snapshot and event.snapshot.data:
             states[event.id] = state_of(event.source, replace(event.snapshot, data={}))
-            fields[event.id] = _Fields(event.snapshot.data, veil)
+            fields[event.id] = _Fields(event, veil)
     order = superseded.order_of(record.source) if states else None
     newer = {
         pk: sum(order.is_stale(state, other) for other in states.values() if order)
@@ -82,14 +84,25 @@ def _versions(rows: Sequence[EventRow], record: Record, veil: Veil) -> list[Vers
 
 
 class _Fields:
-    def __init__(self, data: dict[str, Any], veil: Veil) -> None:
-        data, self.is_cut = tree.shortened(data)
-        pairs = zip(tree.leaves(data), tree.leaves(veil.data(data)), strict=True)
+    def __init__(self, event: Event, veil: Veil) -> None:
+        start, self.is_cut = tree.shortened(event.object)
+        pairs = zip(tree.leaves(start), tree.leaves(veil.data(start)), strict=True)
         self._by_path = {path: (value, shown) for (_, value), (path, shown) in pairs}
+        self._veil, self._unread = veil, event.unchanged() if self.is_cut else None
 
     def since(self, earlier: "_Fields") -> list[tuple[str, Any, Any]]:
         """Compare the values as they are, and return them as they are shown."""
-        old, new, absent = earlier._by_path, self._by_path, (None, None)
-        pairs = ((path, old.get(path, absent), new.get(path, absent)) for path in new | old)
-        changed = [(path, was[1], now[1]) for path, was, now in pairs if was[0] != now[0]]
-        return sorted(changed, key=lambda change: (change[0] != "status", change[0].count(".")))
+        old, new = earlier._by_path, self._by_path
+        paths = [p for p in new | old if old.get(p, _ABSENT)[0] != new.get(p, _ABSENT)[0]]
+        paths.sort(key=lambda path: (path != "status", path.count(".")))
+        return [(path, earlier._shown(path), self._shown(path)) for path in paths]
+
+    def _shown(self, path: str) -> Any:
+        """Text can quote a name from the part that was cut, which is read only for that."""
+        shown = self._by_path.get(path, _ABSENT)[1]
+        if not (self.is_cut and isinstance(shown, str)) or path.rpartition(".")[2] in LABELS:
+            return shown
+        if self._unread:
+            self._veil.learn(self._unread.object)
+            self._unread = None
+        return self._veil.label(shown)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hookkeeper.store import sql
 from hookkeeper.store.counters import Group
 from hookkeeper.store.records import SAME_RECORD, RecordKey
+from hookkeeper.store.states import HELD
 
 
 class EventRow(NamedTuple):
@@ -28,6 +29,12 @@ class EventRow(NamedTuple):
     object_id: str | None
     amount: int | None
     currency: str | None
+    discarded_from: str | None
+
+    @property
+    def is_trusted(self) -> bool:
+        """One that is held, or was discarded while held, says nothing about any object."""
+        return HELD not in (self.state, self.discarded_from)
 
     @property
     def group(self) -> Group:

@@ -68,10 +68,12 @@ def known_among(terms: Collection[str], only_near: Collection[int] | None = None
 
 
 def reversed_among(object_ids: Iterable[str]) -> set[str]:
-    """Return those of the payments that some event has refunded or disputed."""
+    """Return those of the payments that a trusted event has refunded or disputed."""
     by_hash = {hashed(REVERSES + object_id): object_id for object_id in object_ids}
-    query = f"SELECT term FROM terms WHERE segment = {_REVERSALS} AND term {sql.among_given()}"
-    return {by_hash[term] for (term,) in sql.over(sql.ids(by_hash), query)}
+    wanted = f"segment = {_REVERSALS} AND term {sql.among_given()}"
+    found = sql.over(sql.ids(by_hash), f"SELECT term, event_pk FROM terms WHERE {wanted}")
+    rows = event_lists.rows(pk for _, pk in found)
+    return {by_hash[term] for term, pk in found if pk not in rows or rows[pk].is_trusted}
 
 
 def _windows(newest_pk: int) -> Iterator[Collection[int]]:

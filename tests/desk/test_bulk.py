@@ -10,6 +10,7 @@ from hookkeeper.operations.bulk import acting, freezing
 from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.store import bulk as stored
 from hookkeeper.store import sql
+from hookkeeper.testing import stripe_event
 from tests.support import access
 from tests.support.events import paid
 
@@ -208,3 +209,17 @@ def test_what_a_cancelled_run_cannot_do_is_a_conflict(api, verb):
     api.post(f"/api/v1/bulk/{run['id']}/cancel")
 
     assert api.post(f"/api/v1/bulk/{run['id']}/{verb}").status_code == 409
+
+
+def test_a_refund_counts_against_its_payment_only_once_it_is_trusted(shop):
+    shop.send("evt_paid", "payment_intent.succeeded", of={"id": "pi_1"})
+    refund = {"id": "ch_1", "payment_intent": "pi_1"}
+    shop.sandbox.send("stripe", stripe_event("charge.refunded", refund, id="evt_1", livemode=False))
+    counted = []
+
+    for action in ("discard", "undo-discard", "release"):
+        shop.sandbox.drain()
+        assert shop.sandbox.act(action, "evt_1") is None
+        counted.append(prepare(shop).superseded)
+
+    assert counted == [0, 0, 1]

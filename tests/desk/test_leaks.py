@@ -141,3 +141,13 @@ def test_searching_the_audit_log_cannot_spell_out_what_is_masked(shop):
 
     assert search("by customer-1") == search("by customer-9") == {"items": [], "next": None}
     assert [entry["target"] for entry in search("ASKED")["items"]] == ["evt_2"]
+
+
+def test_a_records_history_masks_a_name_from_past_what_it_compares(small_shop):
+    lines = [*[{}] * 2000, PERSON]
+    small_shop.send("evt_1", of={"id": "in_1"}, created=1, memo="For Testwick", lines=lines)
+    small_shop.send("evt_2", of={"id": "in_1"}, created=2, memo="For nobody")
+    small_shop.sandbox.drain()
+
+    paths = ["/events/1", "/records/1", "/api/v1/record-versions/stripe/invoice/in_1"]
+    assert leaks(small_shop.sandbox, *paths) == []

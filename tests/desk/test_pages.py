@@ -364,3 +364,17 @@ def test_many_sources_and_failure_groups_are_listed_and_each_can_be_reached(clos
     sources = links(viewer.get("/sources"), r"/sources\?")
     assert len(sources) == 9
     assert "Last delivery Invoice paid" in words(viewer.get(sources[2]))
+
+
+def test_an_event_discarded_while_held_changed_nothing_in_its_record(small_shop):
+    site = small_shop.sandbox
+    small_shop.send("evt_1", of={"id": "in_1"}, status="paid", created=1)
+    voided = {"id": "in_1", "status": "void"}
+    site.send("stripe", stripe_event("invoice.voided", voided, id="evt_2", livemode=False))
+    site.drain()
+    site.act("discard", "evt_2")
+
+    versions = access.api(site).get("/api/v1/record-versions/stripe/invoice/in_1").json()["items"]
+
+    assert [version["changes"] for version in versions] == [None, None]
+    assert "so it changed nothing" in access.signed_in(site).get("/records/1").text
