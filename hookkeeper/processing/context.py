@@ -13,6 +13,7 @@ from sqlalchemy import Engine
 from sqlalchemy.exc import InternalError, OperationalError
 
 from hookkeeper import clock
+from hookkeeper.errors import PermanentError
 from hookkeeper.processing import markers, records, user_code
 from hookkeeper.processing.event import Event, Record
 from hookkeeper.processing.fetching import Fetcher
@@ -97,12 +98,16 @@ class Context:
 
         `database` is a SQLAlchemy engine or a Django alias. Return whether it ran this time.
         """
+
+        def write_and_post(connection: Any) -> None:
+            user_code.call(write, connection)
+            self._commit_postings()  # Once the marker is committed, nothing would post them again.
+
         key = effect_key(self._event.source, action, reference)
-        if self._postings.waiting or self._postings.conflicts:
-            self._after_postings(lambda: None)
+        self._commit_postings()
         marker = markers.Marker(self._place.outside_key(key), *key, self._event.event_id)
         note = EffectNote("once_in", key.action, key.reference)
-        if (earlier := markers.run_once(database, marker, write)) is not None:
+        if (earlier := markers.run_once(database, marker, write_and_post)) is not None:
             with self._excusing_outages(), self._place.app.app_context():
                 note.skipped, note.done_by = True, effects.event_pk_of(key.source, earlier)
         self._effects.append(note)
@@ -121,7 +126,7 @@ class Context:
             result = self._act(key, act, until)
         elif holder.taken_until is not None:
             self._outcome.wait = KEY_WAIT_SECONDS  # It waits even if the handler catches this.
-            raise KeyTaken
+            raise KeyTaken(key)
         else:
             result, note.skipped, note.done_by = holder.result or b"null", True, holder.event_pk
         self._effects.append(note)
@@ -130,12 +135,27 @@ class Context:
     def _act(self, key: EffectKey, act: Callable[[str], object], until: float) -> bytes:
         try:
             result = _as_json(user_code.call(act, self._place.outside_key(key)))
-        except BaseException:
+        except BaseException as error:
             persist(lambda: self._write(lambda: effects.give_back(key, until)))
+            if isinstance(error, KeyTaken) and error.args == (key,):
+                self._outcome.wait = 0
+                raise PermanentError(
+                    f"The action {key.action} is used inside itself with the same reference, "
+                    "so it would wait for ever. Give the inner one another name."
+                ) from None
             raise
         with self._excusing_outages():
-            persist(lambda: self._write(lambda: effects.complete(key, self._event.id, result)))
+            persist(lambda: self._write(lambda: self._complete(key, result)))
         return result
+
+    def _complete(self, key: EffectKey, result: bytes) -> None:
+        """What the action has posted is committed with its success, since it never runs again."""
+        if self._postings.waiting:
+            with transaction(pipelined=True):
+                self._postings.write()
+                effects.complete(key, self._event.id, result)
+        else:
+            effects.complete(key, self._event.id, result)
 
     @contextmanager
     def _excusing_outages(self) -> Iterator[None]:
@@ -155,6 +175,10 @@ class Context:
     def _record(self) -> RecordState | None:
         with self._excusing_outages(), self._place.app.app_context():
             return self._place.fetcher.current(self._event)
+
+    def _commit_postings(self) -> None:
+        if self._postings.waiting or self._postings.conflicts:
+            self._after_postings(lambda: None)
 
     def _after_postings(self, write: Callable[[], Written]) -> Written:
         """Commit the postings with `write`. If ours conflict, no further effect follows."""

@@ -19,7 +19,6 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from sqlalchemy.schema import CreateTable
 
 from hookkeeper.errors import PermanentError
-from hookkeeper.processing import user_code
 
 
 class Marker(NamedTuple):
@@ -62,7 +61,7 @@ def run_once(database: Engine | str, marker: Marker, write: Callable[[Any], obje
         except IntegrityError:
             connection.rollback()
             return str(connection.execute(_MARKED_BY, marker._asdict()).scalar_one())
-        user_code.call(write, connection)
+        write(connection)
         # PostgreSQL turns the commit into a silent rollback if `write` swallowed an error.
         connection.execute(_MARKED_BY, marker._asdict()).one()
         connection.commit()
@@ -82,8 +81,11 @@ def _in_django(alias: str, marker: Marker, write: Callable[[Any], object]) -> st
     from django.db import transaction
 
     connection = db.connections[alias]
-    if connection.in_atomic_block:
-        raise PermanentError("once_in must commit, so it cannot run inside transaction.atomic().")
+    if connection.in_atomic_block or not connection.get_autocommit():
+        raise PermanentError(
+            "once_in must commit, so it cannot run inside transaction.atomic() "
+            "or with Django's autocommit off."
+        )
     with connection.cursor() as cursor:
         if connection not in _prepared:
             _create_table(
@@ -98,7 +100,7 @@ def _in_django(alias: str, marker: Marker, write: Callable[[Any], object]) -> st
                     cursor.execute(f"INSERT INTO {TABLE.name} VALUES (%s, %s, %s, %s, %s)", marker)
             except db.IntegrityError:
                 return _django_marker(cursor, marker)
-            user_code.call(write, connection)
+            write(connection)
             _django_marker(cursor, marker)
     return None
 

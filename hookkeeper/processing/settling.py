@@ -86,7 +86,8 @@ def _after_failure(outcome: Outcome, cause: Cause, settings: Settings, now: floa
     claim = outcome.claim
     failures = claim.failures + outcome.uses_retry
     crashes = claim.crashes + 1 if outcome.crashed else 0
-    permanent = outcome.failure and outcome.failure.permanent
+    # A handler may have given up only because it met an outage of ours.
+    permanent = outcome.uses_retry and outcome.failure and outcome.failure.permanent
     if permanent or failures > len(settings.retry_delays) or crashes > CRASHES_ALLOWED:
         return Result(*claim[:3], DEAD, None, failures, crashes, cause.id)
     delay = settings.retry_delays[claim.failures] if outcome.uses_retry else 0

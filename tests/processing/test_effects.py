@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from textwrap import dedent
 
 import pytest
@@ -9,6 +10,7 @@ from flask import Flask
 from sqlalchemy import create_engine, make_url, text
 from sqlalchemy.exc import DBAPIError
 
+from hookkeeper import PermanentError
 from hookkeeper.processing import markers
 from hookkeeper.store import effects, ledger, renames, sql
 from hookkeeper.store.database import on_sqlite
@@ -76,6 +78,44 @@ def test_a_different_amount_under_one_key_is_a_dead_letter_that_shows_both(
     assert "100 EUR" in error
     assert ("250 EUR" if "amount" in other else "100 USD") in error
     assert len(sent) == 2 * with_once
+
+
+@pytest.mark.parametrize("through", ["once", "once_in"])
+def test_a_post_inside_an_effect_outlives_a_worker_that_dies_after_it(sandbox, through, tmp_path):
+    shop = create_engine(f"sqlite:///{tmp_path}/shop.db")
+
+    @sandbox.handler("stripe", "*")
+    def refund(event, ctx):
+        once = ctx.once if through == "once" else partial(ctx.once_in, shop)
+        once("refund", "in_1", lambda _: ctx.ledger.post("re_1", -100, "eur"))
+        if not outcomes(sandbox, "evt_1"):
+            raise KeyboardInterrupt
+
+    sandbox.send("stripe", paid(1))
+    with pytest.raises(KeyboardInterrupt):
+        sandbox.drain()
+    sandbox.advance(sandbox.settings.lease_seconds + 1)
+    sandbox.drain()
+
+    assert outcomes(sandbox, "evt_1") == ["interrupted", "succeeded"]
+    assert [entry.amount for entry in sandbox.ledger()] == [-100]
+
+
+def test_an_action_whose_own_post_conflicts_is_not_repeated(sandbox):
+    calls = []
+
+    @sandbox.handler("stripe", "*")
+    def refund(event, ctx):
+        ctx.ledger.post("re_1", -100, "eur")
+        ctx.once("refund", "in_1", lambda key: calls.append(ctx.ledger.post("re_1", -99, "eur")))
+
+    sandbox.send("stripe", paid(1))
+    sandbox.drain()
+    assert sandbox.event("evt_1").state == "dead"
+    sandbox.act("replay", "evt_1")
+    sandbox.drain()
+
+    assert len(calls) == 1
 
 
 def test_a_post_stands_although_the_handler_then_fails(sandbox):
@@ -299,14 +339,22 @@ def test_a_renamed_source_keeps_every_key(make_sandbox, shop):
     assert (len(sandbox.ledger()), credits(shop), len(keys), len(set(keys))) == (1, 1, 4, 1)
 
 
-@pytest.mark.parametrize("swallowing", [(), (Exception,)])
-def test_an_outage_of_our_database_costs_a_handler_no_retry(make_sandbox, swallowing):
+@contextmanager
+def giving_up():
+    try:
+        yield
+    except Exception as error:
+        raise PermanentError("The receipt could not be sent.") from error
+
+
+@pytest.mark.parametrize("catching", [nullcontext, partial(suppress, Exception), giving_up])
+def test_an_outage_of_our_database_costs_a_handler_no_retry(make_sandbox, catching):
     sandbox, sent = make_sandbox(retry_delays=[]), []
     outages = [True]
 
     @sandbox.handler("stripe", "*")
     def send_receipt(event, ctx):
-        with outage(sandbox) if outages and outages.pop() else nullcontext(), suppress(*swallowing):
+        with outage(sandbox) if outages and outages.pop() else nullcontext(), catching():
             ctx.once("receipt", "in_1", sent.append)
 
     sandbox.send("stripe", paid(1))

@@ -2,9 +2,11 @@
 
 import asyncio
 import gc
+import subprocess
 import sys
 import weakref
 from contextlib import suppress
+from textwrap import dedent
 
 import pydantic
 import pytest
@@ -140,3 +142,32 @@ def test_a_name_that_an_error_quotes_from_the_record_stays_out_of_its_group(sand
 
     with sandbox.app.app_context():
         assert sql.run("SELECT message FROM causes") == [("no greeting for …",)]
+
+
+@pytest.mark.parametrize(("caught", "state"), [((), "dead"), (Exception, "done")])
+def test_an_action_inside_itself_does_not_wait_for_its_own_key(sandbox, caught, state):
+    def fulfil(event, ctx):
+        with suppress(caught):
+            ctx.once("mail", "in_1", lambda key: ctx.once("mail", "in_1", str))
+
+    assert states_after(sandbox, fulfil) == [state]
+
+
+def test_once_in_refuses_a_django_alias_that_would_never_commit(tmp_path):
+    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": f"{tmp_path}/shop.db"}
+    program = f"""
+        import django
+        from django.conf import settings
+        settings.configure(DATABASES={{"default": {database | {"AUTOCOMMIT": False}!r}}})
+        django.setup()
+        from hookkeeper.testing import Sandbox, stripe_event
+
+        with Sandbox() as sandbox:
+            sandbox.handler("stripe", "*")(lambda event, ctx: ctx.once_in("default", "a", "b", str))
+            sandbox.send("stripe", stripe_event("invoice.paid", {{}}, id="1"))
+            sandbox.drain()
+            print(sandbox.event("1").state)
+    """
+    run = subprocess.run([sys.executable, "-c", dedent(program)], capture_output=True, text=True)
+
+    assert run.stdout.split() == ["dead"], run.stderr
