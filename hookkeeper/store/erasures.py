@@ -15,6 +15,8 @@ from hookkeeper.text import short_hash
 _EMAIL = re.compile(r"\b\w[\w.+'-]{0,63}+@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 _ID = re.compile(r"\w+(?:-\w+)*")
 _JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+# Whatever escapes an @ also escapes the + in an address, so a bare one is a space.
+_SPACE_IN_A_FORM = re.compile(r"\+(?=[\w.'%-]{1,192}%40)")
 
 
 class _Row(NamedTuple):
@@ -33,11 +35,13 @@ def canonical(identifier: str) -> str:
 
 
 def decoded(content: bytes | str) -> str:
-    """Undo the escapes of JSON and of forms."""
+    """Undo the escapes of a form, and then those of the URLs and JSON that its fields can hold."""
     text = content if isinstance(content, str) else content.decode(errors="replace")
+    for _ in range(2):
+        text = unquote(_SPACE_IN_A_FORM.sub(" ", text) if "%40" in text else text)
     if "\\" in text:
         text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
-    return unquote(text)
+    return text
 
 
 def identifiers_in(text: str) -> set[str]:
