@@ -54,7 +54,7 @@ groups:
       - alert: HookkeeperAlert
         expr: >-
           max by (kind) (hookkeeper_alerts_firing{
-            kind=~"failure-rate|clock-drift|silent-source|reconciliation-.*|disk-full|alerts-undelivered"
+            kind=~"failure-rate|held|clock-drift|silent-source|reconciliation-.*|disk-full|alerts-undelivered"
           }) > 0
         labels: { severity: warning }
         annotations:

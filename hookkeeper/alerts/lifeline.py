@@ -1,7 +1,13 @@
 """For when Hookkeeper cannot speak through its database: the heartbeat, and a direct message."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
+from flask import current_app
 from sqlalchemy.exc import SQLAlchemyError
 
 from hookkeeper import logs
@@ -10,9 +16,11 @@ from hookkeeper.alerts.channels import Message
 from hookkeeper.alerts.floor import Floor
 from hookkeeper.settings import Settings
 from hookkeeper.store import probe, processes
-from hookkeeper.store.database import db
+from hookkeeper.store.database import LOCK_WAIT_SECONDS
+from hookkeeper.text import digest
 
 _TITLE = "The database is not accepting deliveries"
+_STORED_AGAIN = "Deliveries are stored again."
 
 
 def beat(settings: Settings, now: float) -> None:
@@ -34,32 +42,69 @@ class DatabaseWatch:
 
     down_since: float | None = None
     told: set[str] = field(default_factory=set)
+    """The channels that are owed an all-clear."""
     floor: Floor = field(default_factory=Floor)
+    prober: ThreadPoolExecutor = field(default_factory=partial(ThreadPoolExecutor, 1))
 
     def check(self, settings: Settings, now: float) -> None:
-        if not settings.alerts.notify:
+        if not (urls := settings.alerts.channels(settings.alerts.urls_of(settings.alerts.owner))):
             return
         try:
-            probe.write_and_undo()
+            self._probe()
         except (SQLAlchemyError, OSError) as error:
-            db.session.remove()
             self.down_since = self.down_since or now
             lasting = now - self.down_since >= settings.alerts.steady_seconds
             if lasting and self.floor.hold(settings):
-                detail = f"Senders are answered 503, and will retry ({type(error).__name__})."
-                untold = set(settings.alerts.notify) - self.told
-                self.told |= _tell(settings, untold, _TITLE, detail, "failure")
+                self._raise(settings, urls, error)
         else:
-            title, detail = f"Cleared: {_TITLE}", "Deliveries are stored again."
-            self.told -= _tell(settings, self.told, title, detail, "success")
             self.down_since = None
+            self._clear(settings, urls)
             self.floor.leave()
 
+    def _probe(self) -> None:
+        """In another thread, since a write can wait for a lock for ever."""
+        context = current_app.app_context()
 
-def _tell(settings: Settings, urls: set[str], title: str, detail: str, tone: str) -> set[str]:
-    """Return the URLs that took it."""
+        def write() -> None:
+            with context:
+                probe.write_and_undo()
+
+        attempt = self.prober.submit(write)
+        try:
+            attempt.result(LOCK_WAIT_SECONDS)
+        finally:
+            attempt.cancel()
+
+    def _raise(self, settings: Settings, urls: dict[str, str], error: Exception) -> None:
+        detail = f"Senders are answered 503, and will retry ({type(error).__name__})."
+        for channel in urls.keys() - self.told:
+            if _tell(settings, urls[channel], _TITLE, detail, "failure"):
+                self.told.add(channel)
+                with suppress(OSError):
+                    _note(settings, channel).touch()
+
+    def _clear(self, settings: Settings, urls: dict[str, str]) -> None:
+        for channel, url in urls.items():
+            note = _note(settings, channel)
+            inherited = os.access(note, os.W_OK) and os.access(note.parent, os.W_OK)
+            owed = channel in self.told or (inherited and self.floor.hold(settings))
+            if owed and _tell(settings, url, f"Cleared: {_TITLE}", _STORED_AGAIN, "success"):
+                self.told.discard(channel)
+                with suppress(OSError):
+                    note.unlink()
+
+
+def _note(settings: Settings, channel: str) -> Path:
+    """It passes an all-clear that is owed to the next process. Being empty, it fits a full disk.
+
+    The working folder is the one that a service can write to, and that outlasts a restart.
+    """
+    return Path(f".hookkeeper-outage-{digest(str(settings.path), channel).hex()[:16]}")
+
+
+def _tell(settings: Settings, url: str, title: str, detail: str, tone: str) -> bool:
     body = outbox.body_of(settings, detail, settings.alerts.owner, "/readyz")
-    return {url for url in urls if channels.send(url, Message(title, body, tone, "database-down"))}
+    return channels.send(url, Message(title, body, tone, "database-down"))
 
 
 watch_database = DatabaseWatch().check

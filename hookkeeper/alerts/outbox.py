@@ -34,8 +34,7 @@ def post_alert(settings: Settings, alert: Alert) -> None:
         note = partial(logs.log.info, "alert cleared")
     body = body_of(settings, detail, alert.owner, alert.path)
     message = Message(title, body, tone, f"{alert.kind}-{alert.id}-{alert.noticed_at:.0f}")
-    urls = [*settings.alerts.notify, *settings.alerts.owners.get(alert.owner, ())]
-    _post(settings, message, urls)
+    _post(settings, message, settings.alerts.urls_of(alert.owner))
     current_transaction().after_commit.append(partial(note, kind=alert.kind, title=alert.title))
 
 
@@ -86,7 +85,7 @@ def _attempt(notification: Row[Any], url: str | None, now: float) -> bool:
 
 
 def _post(settings: Settings, message: Message, urls: Iterable[str]) -> None:
-    now, names = clock.now(), {url: name for name, url in reversed(settings.alerts.urls().items())}
-    for channel in sorted({names[url] for url in urls}):
+    now = clock.now()
+    for channel in settings.alerts.channels(urls):
         fields = message._asdict() | {"created_at": now, "due_at": now, "attempts": 0}
         alerts.add(Notification(channel=channel, **fields))

@@ -114,6 +114,9 @@ def open_circuits(settings: Settings, _now: float) -> Iterator[Condition]:
 
 def disk_full(settings: Settings, _now: float) -> Iterator[Condition]:
     if (space := disk_space(settings)) is None:
+        if settings.alerts.disk_path:
+            title, detail = "The disk cannot be watched", "alerts.disk_path cannot be found."
+            yield Condition("disk-full", "disk_path", title, detail, "/alerts")
         return
     used, free = space
     if (percent := 100 * used / (used + free)) >= settings.alerts.disk_percent:
@@ -139,12 +142,15 @@ def undelivered(settings: Settings, now: float) -> Iterator[Condition]:
 def disk_space(settings: Settings) -> tuple[int, int] | None:
     """Return the used and free bytes. PostgreSQL does not say how full its disk is."""
     if settings.alerts.disk_path:
-        folder = settings.path.parent / settings.alerts.disk_path
+        folder = settings.path.parent / settings.alerts.disk_path.expanduser()
     elif on_sqlite():
         folder = Path(make_url(settings.database_url).database or "").parent
     else:
         return None
-    return shutil.disk_usage(folder)[1:] if folder.exists() else None
+    try:
+        return shutil.disk_usage(folder)[1:]
+    except OSError:
+        return None
 
 
 def owner_of(source: str, settings: Settings) -> str | None:

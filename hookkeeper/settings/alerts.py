@@ -1,5 +1,6 @@
 """`[alerts]`"""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -58,3 +59,11 @@ class Alerts(Section):
             for key, urls in lists.items()
             for position, url in enumerate(urls)
         }
+
+    def channels(self, urls: Iterable[str]) -> dict[str, str]:
+        """Return these URLs by name. One that stands in several places has its first name."""
+        names = {url: name for name, url in reversed(self.urls().items())}
+        return dict(sorted((names[url], url) for url in urls))
+
+    def urls_of(self, owner: str) -> list[str]:
+        return [*self.notify, *self.owners.get(owner, ())]

@@ -233,6 +233,14 @@ def test_a_disk_that_is_nearly_full(make_sandbox, monkeypatch, used, expected):
     assert bool(firing(make_sandbox(alerts={"disk_path": "."}), "disk-full")) == expected
 
 
+@on_sqlite_only
+@pytest.mark.parametrize(("path", "titles"), [("~", []), ("typo", ["The disk cannot be watched"])])
+def test_a_disk_that_is_not_there(make_sandbox, path, titles):
+    sandbox = make_sandbox(alerts={"disk_path": path, "disk_percent": 100})
+
+    assert [*firing(sandbox, "disk-full")] == titles
+
+
 def test_a_reconciliation_that_is_missed_partial_or_has_open_diffs(make_sandbox, stripe_double):
     source = {"provider": "stripe", "api_key": "rk_live_unused", "api_base": stripe_double.url}
     sandbox = make_sandbox(sources={"stripe": source})

@@ -143,3 +143,10 @@ def test_the_runbook_has_an_entry_for_every_alert():
     linked = re.findall(r"runbook\.md#([\w-]+)", (DEPLOY / "prometheus/rules.yml").read_text())
 
     assert entries >= {*KINDS, *linked}
+
+
+def test_the_prometheus_rules_cover_every_alert():
+    rules = (DEPLOY / "prometheus/rules.yml").read_text()
+    [passed_on] = re.findall(r'kind=~"(.+)"', rules)
+
+    assert [k for k in KINDS if not (re.fullmatch(passed_on, k) or f".md#{k}\n" in rules)] == []

@@ -7,12 +7,17 @@ from hookkeeper.alerts import channels, lifeline, outbox, watch
 from hookkeeper.alerts.condition import Condition
 from hookkeeper.demo.servers import Redis
 from hookkeeper.store import alerts
-from hookkeeper.store.database import transaction
+from hookkeeper.store.database import transaction, write_lock
 from tests.ops.support import execute, on_sqlite_only
 from tests.support import access
 from tests.support.installation import eventually
 
 TROUBLE = Condition("backlog", "a", "<b>Trouble</b>", "It is bad.", "/events", owner="payments")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_for_notes(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -153,8 +158,12 @@ def test_pagerduty_resolves_the_incident_that_an_alert_opened(channel, monkeypat
 
 
 @on_sqlite_only
-def test_a_database_that_refuses_writes_is_reported_without_it(make_sandbox, channel):
-    sandbox = make_sandbox(alerts={"notify": [channel.apprise_url]})
+@pytest.mark.parametrize("as_owner", [False, True])
+def test_a_database_that_refuses_writes_is_reported_without_it(make_sandbox, channel, as_owner):
+    urls = [channel.apprise_url]
+    sandbox = make_sandbox(
+        alerts={"owner": "ops", "owners": {"ops": urls}} if as_owner else {"notify": urls}
+    )
     database = lifeline.DatabaseWatch()
 
     def check(*times):
@@ -168,6 +177,40 @@ def test_a_database_that_refuses_writes_is_reported_without_it(make_sandbox, cha
     check(160, 190)
     execute(sandbox, "ALTER TABLE elsewhere RENAME TO inbox")
     check(220, 250)
+
+    assert [message["type"] for message in channel.messages] == ["failure", "success"]
+
+
+@on_sqlite_only
+def test_a_database_whose_writes_never_end_is_reported(make_sandbox, channel, monkeypatch):
+    sandbox = make_sandbox(alerts={"notify": [channel.apprise_url], "steady_seconds": 0})
+    database = lifeline.DatabaseWatch()
+
+    with sandbox.app.app_context():
+        with write_lock(), monkeypatch.context() as patch:
+            patch.setattr(lifeline, "LOCK_WAIT_SECONDS", 0.1)
+            for _ in range(2):
+                database.check(sandbox.settings, clock.now())
+        database.check(sandbox.settings, clock.now())
+
+    assert [message["type"] for message in channel.messages] == ["failure", "success"]
+
+
+@on_sqlite_only
+def test_the_end_of_an_outage_is_reported_once_after_a_restart(make_sandbox, channel):
+    sandbox = make_sandbox(alerts={"notify": [channel.apprise_url], "steady_seconds": 0})
+
+    def start_check_and_stop():
+        database = lifeline.DatabaseWatch()
+        with sandbox.app.app_context():
+            database.check(sandbox.settings, clock.now())
+        database.floor.leave()
+
+    execute(sandbox, "ALTER TABLE inbox RENAME TO elsewhere")
+    start_check_and_stop()
+    execute(sandbox, "ALTER TABLE elsewhere RENAME TO inbox")
+    start_check_and_stop()
+    start_check_and_stop()
 
     assert [message["type"] for message in channel.messages] == ["failure", "success"]
 
