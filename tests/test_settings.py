@@ -1,6 +1,7 @@
 import pytest
 
 from hookkeeper import settings
+from hookkeeper.checking import configuration
 from hookkeeper.errors import UserError
 
 SOURCE = '[sources.shop]\nprovider = "stripe"\nsecrets = ["whsec_hush"]\n'
@@ -29,7 +30,13 @@ def load(tmp_path):
         ('database_url = "mysql://u:hush@h/d"', "database_url: "),
         ('database_url = "hush"', "database_url: "),
         ('database_url = "env:HK_UNSET"', "database_url: env:HK_UNSET is missing"),
+        ('database_url = "postgresql://u:p@hush@h/d"', "database_url: write an @ in its password"),
+        ('database_url = "postgresql://u:p@hush/x@h/d"', "database_url: write an @"),
         ('redis_url = "hush"', "redis_url: "),
+        ('redis_url = "redis://:hush/x@h:6379"', "redis_url: its port"),
+        ('redis_url = "redis://:12/hush@h:6379"', "password URL-encoded"),
+        ('public_url = "https://user:[hush]@h/"', "public_url: its port"),
+        (SOURCE + 'name = "hush"', "sources.shop.name: unknown key"),
         ("reconcile_at = 3", "reconcile_at: must be a time of day"),
         ('reconcile_at = "03:00+01:00"', "Its zone is `timezone`"),
         ('handlers = ["shop.py"]', "handlers.0: must be the name of a module"),
@@ -88,6 +95,29 @@ def test_secrets_are_resolved_and_trimmed_and_blank_ones_are_skipped(
 
     assert loaded.sources["shop"].secrets == ["one", "two", "three"]
     assert "three" not in repr(loaded) + repr(loaded.sources["shop"])
+
+
+def test_only_a_word_with_a_colon_is_a_reference(load):
+    assert load('keep_records = ["file", "env"]').keep_records == ["file", "env"]
+
+
+def test_a_file_that_cannot_be_looked_at_is_named(load, tmp_path):
+    unreachable = "a" * 300  # Unlike a folder's permissions, this stops root too.
+
+    with pytest.raises(UserError, match=r"Cannot read .*aaa"):
+        load(SOURCE.replace('"whsec_hush"', f'"whsec_hush", "file:{unreachable}"'))
+    with pytest.raises(UserError, match=r"Cannot read .*aaa"):
+        settings.load(tmp_path / unreachable)
+
+
+def test_check_warns_of_settings_that_have_no_effect(load):
+    idle = SOURCE + 'owner = "pay"\nreconcile.objects = ["charge"]\n[alerts.owners]\nPay = []'
+
+    def warned(text):
+        return [f.subject for f in configuration.run(load(text)) if f.verdict == "warn"][1:]
+
+    assert warned(idle) == ["source shop", "alerts.owners.Pay"]
+    assert warned(idle.replace("Pay", "pay").replace("owner =", 'api_key = "k"\nowner =')) == []
 
 
 def test_the_database_is_found_beside_the_file(load, tmp_path):

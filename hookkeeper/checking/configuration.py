@@ -15,6 +15,10 @@ def run(settings: Settings) -> Iterator[Finding]:
         yield Finding("FAIL", "configuration", "It has no source.")
     for source in settings.sources.values():
         yield from _source(settings, source)
+    owners = {settings.alerts.owner, *(source.owner for source in settings.sources.values())}
+    for owner in sorted(settings.alerts.owners.keys() - owners):
+        detail = "No source has this owner, so only failure groups assigned to it are sent there."
+        yield Finding("warn", f"alerts.owners.{owner}", detail)
 
 
 def _source(settings: Settings, source: Source) -> Iterator[Finding]:
@@ -35,5 +39,7 @@ def _source(settings: Settings, source: Source) -> Iterator[Finding]:
         warnings.append("A secret token does not protect the body. Prefer a signing token.")
     if source.sender.signs_url and not (settings.public_url or source.public_url):
         warnings.append(f"{source.sender.title} signs the URL. Behind a proxy, set public_url.")
+    if not source.api_key and {"api", "api_base", "reconcile"} & source.model_fields_set:
+        warnings.append("It has settings for reconciliation, which is off without an api_key.")
     for warning in warnings:
         yield Finding("warn", f"source {source.name}", warning)

@@ -25,8 +25,8 @@ def command(url: str) -> None:
             target = settings.parse({"database_url": url}, path).database_url
         if not target.startswith("postgresql"):
             raise UserError(
-                "URL must look like postgresql://USER:PASSWORD@HOST/NAME, "
-                "or be an env:NAME or file:PATH that holds one."
+                "URL must look like postgresql://USER:PASSWORD@HOST/NAME, with %40 for an @ in "
+                "the password, or be an env:NAME or file:PATH that holds one."
             )
         counts = move_to_postgres(target, actor(), show)
     click.echo(f"Moved, and compared row by row: {counted(counts)}.")

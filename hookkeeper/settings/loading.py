@@ -14,10 +14,10 @@ from hookkeeper.settings.root import Settings
 
 def load(path: str | Path | None = None) -> Settings:
     file = Path(path or os.environ.get("HOOKKEEPER_CONFIG") or "hookkeeper.toml").absolute()
-    if not file.exists():
+    if (text := references.read(file)) is None:
         raise UserError(f"There is no {file}. Write one with `hookkeeper init`, or pass --config.")
     try:
-        return parse(tomllib.loads(references.read(file)), file)
+        return parse(tomllib.loads(text), file)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{file} is not valid TOML: {mistakes.in_syntax(error)}") from None
 

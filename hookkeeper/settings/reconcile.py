@@ -8,14 +8,14 @@ from sqlalchemy.exc import ArgumentError
 
 from hookkeeper.providers import apis
 from hookkeeper.providers.apis import ApiOptions
-from hookkeeper.settings.section import Filled, Moment, Name, Section
+from hookkeeper.settings.section import DatabaseUrl, Filled, Moment, Name, Section
 
 
 class Table(Section):
     """A query on the application's own database, whose rows should match the provider's."""
 
     object: Filled
-    database_url: str
+    database_url: DatabaseUrl
     query: Filled
     name: Name | None = None
     statuses: list[Filled] | None = None

@@ -38,9 +38,12 @@ def resolve(value: Any, folder: Path, key: str = "") -> Any:
     return found
 
 
-def read(file: Path) -> str:
+def read(file: Path) -> str | None:
+    """Return None if there is no such file."""
     try:
         return webencodings.decode(file.read_bytes(), "utf-8", "strict")[0]  # It honours a BOM.
+    except FileNotFoundError:
+        return None
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
@@ -48,13 +51,13 @@ def read(file: Path) -> str:
 
 
 def _looked_up(value: str, folder: Path, key: str) -> str:
-    kind, _, name = value.strip().partition(":")
-    if kind == "env":
+    kind, colon, name = value.strip().partition(":")
+    if colon and kind == "env":
         found = os.environ.get(name.strip(), "")
         advice = "Export that variable where this command runs."
-    elif kind == "file":
+    elif colon and kind == "file":
         file = folder / Path(name.strip()).expanduser()
-        found, advice = read(file) if file.exists() else "", f"Put the value in {file}."
+        found, advice = read(file) or "", f"Put the value in {file}."
     else:
         return value.strip() if key.endswith(_TRIMMED) else value
     if not found.strip():

@@ -24,10 +24,9 @@ from hookkeeper.settings.alerts import Alerts
 from hookkeeper.settings.dashboard import Dashboard
 from hookkeeper.settings.destination import Destination
 from hookkeeper.settings.receiver import Receiver
-from hookkeeper.settings.section import Seconds, Section, WebUrl, matching
+from hookkeeper.settings.section import DatabaseUrl, RedisUrl, Seconds, Section, WebUrl, matching
 from hookkeeper.settings.source import Source
 
-_RedisUrl = Annotated[str, matching(r"^(rediss?|unix)://", "must look like redis://HOST:6379/0")]
 _Bind = Annotated[str, matching(r":\d{1,5}$", "must look like HOST:PORT")]
 _Module = Annotated[
     str,
@@ -42,8 +41,8 @@ class Settings(Section):
     path: Path
     """The file that this was read from. Relative paths start from its folder."""
 
-    database_url: str = Field("sqlite:///hookkeeper.db", validate_default=True)
-    redis_url: _RedisUrl | None = None
+    database_url: DatabaseUrl = Field("sqlite:///hookkeeper.db", validate_default=True)
+    redis_url: RedisUrl | None = None
     public_url: WebUrl | None = None
     dashboard_bind: _Bind | None = None
     dashboard_url: WebUrl | None = None
@@ -105,6 +104,9 @@ class Settings(Section):
     def _name_sections(cls, sections: Any) -> Any:
         if not isinstance(sections, dict):
             return sections
+        for name, section in sections.items():
+            if isinstance(section, dict) and "name" in section:
+                raise ValueError(f"{name}.name: unknown key. The heading gives the name")
         return {
             name: section | {"name": name} if isinstance(section, dict) else section
             for name, section in sections.items()

@@ -4,9 +4,11 @@ import re
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+_MALFORMED = "its port must be a number up to 65535, and any password URL-encoded, as in %2F for /"
 
 
 class Section(BaseModel):
@@ -19,14 +21,33 @@ class Section(BaseModel):
         return []
 
 
-def _web_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("must be a URL that starts with https:// or http://")
+def _parts(url: str) -> SplitResult:
     try:
+        parts = urlsplit(url)
         parts.port  # noqa: B018 - reading it checks it
     except ValueError:  # Its message could quote a password.
-        raise ValueError("its port must be a number up to 65535") from None
+        raise ValueError(_MALFORMED) from None
+    return parts
+
+
+def _web_url(url: str) -> str:
+    if (parts := _parts(url)).scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("must be a URL that starts with https:// or http://")
+    return url
+
+
+def _database_url(url: str) -> str:
+    """The rest of such a password would be taken for the host, which errors name."""
+    if re.match(r"[^/]*//[^:/]*:[^@]*@.*@", url):
+        raise ValueError("write an @ in its password as %40")
+    return url
+
+
+def _redis_url(url: str) -> str:
+    if not url.startswith(("redis://", "rediss://", "unix://")):
+        raise ValueError("must look like redis://HOST:6379/0")
+    if (parts := _parts(url)).scheme != "unix" and url.count("@") != parts.netloc.count("@"):
+        raise ValueError(_MALFORMED)
     return url
 
 
@@ -59,5 +80,7 @@ MomentOrNever = Annotated[
     datetime | Literal["never"], BeforeValidator(lambda v: v if v == "never" else _moment(v))
 ]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
+DatabaseUrl = Annotated[str, AfterValidator(_database_url)]
+RedisUrl = Annotated[str, AfterValidator(_redis_url)]
 Seconds = Annotated[float, Field(gt=0)]
 Filled = Annotated[str, Field(min_length=1)]
