@@ -50,6 +50,7 @@ def _database(settings: Settings, clocks: Clocks) -> str:
         if (theirs := inspection.server_time()) is not None:
             clocks["the database"] = theirs - time.time()
         if not schema.is_current():
+            schema.refuse_if_unfit()
             inspection.try_creating_a_table()
             return "It can be written to. `serve` or `migrate` will bring its tables up to date."
         probe.write_and_undo()

@@ -9,7 +9,7 @@ from sqlalchemy import MetaData, inspect
 
 from hookkeeper.errors import UserError
 from hookkeeper.store import sql, tables
-from hookkeeper.store.database import Base, db, take_turns, transaction
+from hookkeeper.store.database import Base, db, on_sqlite, take_turns, transaction
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -44,7 +44,7 @@ def migrate() -> None:
     with transaction():
         take_turns("migrate")
         if not is_current():
-            _refuse_strangers_tables()
+            refuse_if_unfit()
             command.upgrade(alembic_config(), "head")
 
 
@@ -66,6 +66,21 @@ def version() -> str | None:
     return next((found for (found,) in sql.run(f"SELECT version_num FROM {VERSION_TABLE}")), None)
 
 
+def refuse_if_unfit() -> None:
+    """For a database that has yet to be migrated."""
+    taken = set(inspect(db.session.connection()).get_table_names()) & set(metadata().tables)
+    if taken and version() is None:
+        raise UserError(
+            f"database_url: the database already has a table named {min(taken)} that "
+            "Hookkeeper did not create. Give Hookkeeper a database of its own."
+        )
+    if not on_sqlite() and (encoding := sql.run("SHOW server_encoding")[0][0]) != "UTF8":
+        raise UserError(
+            f"database_url: the database's encoding is {encoding}, which cannot hold every event. "
+            "Create one with ENCODING 'UTF8' TEMPLATE template0."
+        )
+
+
 def mark_as_moved() -> None:
     """An event stored in the old file, by a process that is still up, would never be seen."""
     sql.run(f"UPDATE {VERSION_TABLE} SET version_num = :moved", moved=MOVED)
@@ -79,12 +94,3 @@ def _revisions() -> list[str]:
     """A migration's file name starts with its revision."""
     files = Path(__file__).with_name("migrations").glob("versions/[0-9]*.py")
     return sorted(file.name.partition("_")[0] for file in files)
-
-
-def _refuse_strangers_tables() -> None:
-    taken = set(inspect(db.session.connection()).get_table_names()) & set(metadata().tables)
-    if taken and version() is None:
-        raise UserError(
-            f"database_url: the database already has a table named {min(taken)} that "
-            "Hookkeeper did not create. Give Hookkeeper a database of its own."
-        )

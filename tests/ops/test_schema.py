@@ -3,6 +3,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import create_engine, inspect, text
 
+from hookkeeper.checking import connections
 from hookkeeper.errors import UserError
 from hookkeeper.store import schema, sql
 from hookkeeper.store.database import db, on_sqlite, transaction
@@ -54,7 +55,7 @@ def test_a_database_from_a_newer_release_is_refused(sandbox):
             schema.migrate()
 
 
-def test_another_programs_tables_are_left_alone(make_sandbox, database_url):
+def test_another_programs_tables_are_left_alone(make_sandbox, database_url, install):
     engine = create_engine(database_url)
     with engine.begin() as connection:
         connection.execute(text("CREATE TABLE events (name text)"))
@@ -62,3 +63,13 @@ def test_another_programs_tables_are_left_alone(make_sandbox, database_url):
 
     with pytest.raises(UserError, match="table named events that Hookkeeper did not create"):
         make_sandbox()
+    assert next(connections.run(install(database_url=database_url).settings)).verdict == "FAIL"
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1"])
+def test_a_database_that_cannot_hold_all_text_is_refused(install, postgres, encoding):
+    postgres.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+
+    run = install(database_url=postgres.url(encoding.lower())).run("migrate")
+
+    assert (run.returncode, "ENCODING 'UTF8'" in run.stderr) == (2, True), run.stderr
