@@ -1,5 +1,6 @@
 """What all commands share, and the forms in which people give them ids."""
 
+import os
 import pkgutil
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from hookkeeper import cli
 from hookkeeper.errors import UserError
 from hookkeeper.operations import typed_ids
-from hookkeeper.testing import Sandbox, stripe_event
+from hookkeeper.testing import SECRET, Sandbox, stripe_event
 
 
 def imported_by(site, *arguments):
@@ -35,6 +36,44 @@ def test_a_replay_names_a_broken_handler_module_and_leaves_nothing_queued(instal
     assert result.returncode == 2
     assert "No module named 'missing_library'" in result.stderr
     assert site.query("SELECT id FROM bulk_runs WHERE started_at IS NOT NULL") == []
+
+
+def test_a_replay_with_no_worker_outlasts_a_crash_and_a_hang_and_logs_no_secret(install):
+    handlers = f"""
+import logging, os, time
+from hookkeeper import handler
+
+logging.warning("Imported with %s", "{SECRET}")
+
+@handler("stripe", "invoice.paid", timeout=0.3)
+def fulfil(event, ctx):
+    logging.warning("Running with %s", "{SECRET}")
+    if not os.path.exists("crashed"):
+        os.mkdir("crashed")
+        os._exit(1)
+    time.sleep(1000)
+"""
+    site = install(handlers=handlers, lease_seconds=3, retry_delays=[])
+    with Sandbox(database_url=site.settings.database_url) as sandbox:
+        sandbox.send("stripe", stripe_event("invoice.paid", {"id": "in_1"}, id="evt_1"))
+        sandbox.drain()
+
+    result = site.run("replay", "evt_1", timeout=60)
+
+    assert "Imported with [secret]" in result.stderr
+    assert SECRET not in result.stderr
+    assert "Now: 1 dead." in result.stdout
+    errors = site.query("SELECT error_class FROM attempts ORDER BY token")
+    assert errors == [("WorkerLost",), ("HandlerTimeout",)]
+
+
+def test_init_writes_the_file_that_the_other_commands_read(install):
+    site, env = install(), {"HOOKKEEPER_CONFIG": "etc/live.toml", "STRIPE_WEBHOOK_SECRET": SECRET}
+    site.settings.path.unlink()
+
+    site.run("init", env=os.environ | env)
+
+    assert site.run("migrate", env=os.environ | env).stderr == ""
 
 
 def test_a_pause_of_every_step_is_listed_even_with_no_worker(install):

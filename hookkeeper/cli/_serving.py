@@ -29,7 +29,7 @@ from hookkeeper.store.database import db
 _LEAST_GRACE_SECONDS = 30
 
 
-def serve(*, bind: str | None = None, workers: bool = False, scheduler: bool = False) -> None:
+def run(bind: str | None, workers: bool, scheduler: bool) -> None:
     with opened_app(create_app) as app:
         settings: Settings = app.config["SETTINGS"]
         db.session.remove()

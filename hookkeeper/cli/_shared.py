@@ -1,6 +1,8 @@
 """What the commands have in common."""
 
 import getpass
+import os
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -40,7 +42,7 @@ bind_option = click.option(
 
 
 def config_path() -> str | None:
-    return click.get_current_context().meta.get("config")
+    return click.get_current_context().meta.get("config") or os.environ.get("HOOKKEEPER_CONFIG")
 
 
 def loaded_settings() -> "Settings":
@@ -53,11 +55,13 @@ def loaded_settings() -> "Settings":
 def opened_app(create: "Callable[[Settings], Flask] | None" = None) -> Iterator["Flask"]:
     """Enter an app, with its database migrated. Unless `create` makes it, it has no pages."""
     from hookkeeper import logs
+    from hookkeeper.settings.secrets import secrets_of
     from hookkeeper.store.database import db
     from hookkeeper.store.opening import bare_app, bring_up_to_date
 
     logs.configure()
     settings = loaded_settings()
+    logs.configure(settings.log_level, settings.log_format, secrets_of(settings))
     app = (create or bare_app)(settings)
     with app.app_context():
         try:
@@ -66,6 +70,16 @@ def opened_app(create: "Callable[[Settings], Flask] | None" = None) -> Iterator[
         finally:
             db.session.remove()
             db.engine.dispose()  # Closing the last connection empties SQLite's WAL.
+
+
+def serve(*, bind: str | None = None, workers: bool = False, scheduler: bool = False) -> None:
+    """Until the supervisor takes the signals over, there is no work to finish, and reloads wait."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: os._exit(0))  # An import can swallow an exception.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    from hookkeeper.cli import _serving
+
+    _serving.run(bind, workers, scheduler)
 
 
 def confirm(question: str, otherwise: str) -> None:

@@ -12,7 +12,6 @@ from hookkeeper.errors import UserError
 if TYPE_CHECKING:
     from flask import Flask
 
-    from hookkeeper.processing.registry import Registry
     from hookkeeper.store.tables.desk import BulkRun
 
 
@@ -69,10 +68,10 @@ def command(
         # Naming events is as good as a yes, unless their steps would be repeated.
         if not yes and (again or not event_ids):
             confirm("Replay them?", otherwise="Nothing was replayed.")
-        handlers = _handlers_if_alone(app)  # If they are broken, nothing must be left queued.
+        alone = _stands_in(app)  # If the handlers are broken, nothing must be left queued.
         run = bulk.start(run.id, actor(), skip_superseded=skip_superseded)
         try:
-            _follow(app, run, handlers)
+            _follow(app, run, alone)
         except KeyboardInterrupt:
             run = bulk.cancel(run.id, actor())
             click.echo(f"Cancelled after {run.acted:,} of {run.chosen:,}.", err=True)
@@ -96,20 +95,20 @@ def _describe(run: "BulkRun", skip_superseded: bool) -> None:
         click.echo(f"  Not replayed: {listed('left_out')}")
 
 
-def _handlers_if_alone(app: "Flask") -> "Registry | None":
+def _stands_in(app: "Flask") -> bool:
     from hookkeeper import clock
     from hookkeeper.jobs.preflight import load_here
     from hookkeeper.store import processes
 
     if any(process.role == "worker" for process in processes.alive(clock.now())):
-        return None
-    handlers = load_here(app.config["SETTINGS"])
+        return False
+    load_here(app.config["SETTINGS"])
     click.echo("No worker is running, so this command does the work that is due.")
-    return handlers
+    return True
 
 
-def _follow(app: "Flask", run: "BulkRun", handlers: "Registry | None") -> None:
-    from hookkeeper.jobs.drain import drain
+def _follow(app: "Flask", run: "BulkRun", alone: bool) -> None:
+    from hookkeeper.jobs.stand_in import work_off
     from hookkeeper.store import bulk
 
     ended = Event()
@@ -119,8 +118,8 @@ def _follow(app: "Flask", run: "BulkRun", handlers: "Registry | None") -> None:
         while bulk.find(run.id) and run.finished_at is None:
             if error := bulk.failure(run):
                 raise UserError(f"The replay stopped after {run.acted:,}: {error}")
-            if handlers := handlers or _handlers_if_alone(app):
-                drain(app, handlers)
+            if alone := alone or _stands_in(app):
+                work_off(app.config["SETTINGS"].path, ["bulk"])
             time.sleep(0.1)
     finally:
         ended.set()

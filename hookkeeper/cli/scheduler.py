@@ -1,12 +1,10 @@
 import click
 
-from hookkeeper.cli._shared import config_option
+from hookkeeper.cli._shared import config_option, serve
 
 
 @click.command("scheduler")
 @config_option
 def command() -> None:
     """Run only the scheduler."""
-    from hookkeeper.cli._serving import serve
-
     serve(scheduler=True)

@@ -1,6 +1,6 @@
 import click
 
-from hookkeeper.cli._shared import bind_option, config_option
+from hookkeeper.cli._shared import bind_option, config_option, serve
 
 
 @click.command("serve")
@@ -8,6 +8,4 @@ from hookkeeper.cli._shared import bind_option, config_option
 @bind_option
 def command(bind: str) -> None:
     """Migrate, then run and supervise web, workers and scheduler."""
-    from hookkeeper.cli._serving import serve
-
     serve(bind=bind, workers=True, scheduler=True)

@@ -1,6 +1,6 @@
 import click
 
-from hookkeeper.cli._shared import bind_option, config_option
+from hookkeeper.cli._shared import bind_option, config_option, serve
 
 
 @click.command("web")
@@ -8,6 +8,4 @@ from hookkeeper.cli._shared import bind_option, config_option
 @bind_option
 def command(bind: str) -> None:
     """Run only the receiver and the dashboard."""
-    from hookkeeper.cli._serving import serve
-
     serve(bind=bind)

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from hookkeeper import logs
 from hookkeeper.errors import UserError
 from hookkeeper.jobs.checked_code import CheckedCode
-from hookkeeper.jobs.supervisor import fork
+from hookkeeper.jobs.supervisor import fork, stop_with_parent
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import Settings
 
@@ -30,7 +30,7 @@ def check_in_a_child(settings: Settings, *, handlers: bool) -> Checked:
     if not (handlers or settings.alerts.urls()):
         return Checked()
     answer, child_end = fork.Pipe(duplex=False)
-    child = fork.Process(target=_check, args=(settings, handlers, child_end))
+    child = fork.Process(target=_check, args=(settings, handlers, child_end, os.getpid()))
     child.start()
     child_end.close()
     try:
@@ -57,7 +57,8 @@ def load_here(settings: Settings) -> Registry:
         raise UserError(_unloadable(error, settings)) from None
 
 
-def _check(settings: Settings, handlers: bool, answer: Connection) -> None:
+def _check(settings: Settings, handlers: bool, answer: Connection, parent: int) -> None:
+    stop_with_parent(parent)
     try:
         if settings.alerts.urls():
             from hookkeeper.alerts.channels import check_urls

@@ -8,34 +8,40 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from threading import Event
 
-from hookkeeper import logs
+from hookkeeper import clock, logs
 from hookkeeper.jobs.drain import drain
+from hookkeeper.jobs.loop import every
 from hookkeeper.jobs.supervisor import stop_with_parent
 from hookkeeper.jobs.watchdog import Watchdog
+from hookkeeper.processing import rescuer
 from hookkeeper.processing.registry import Registry
 from hookkeeper.settings import load
 from hookkeeper.settings.secrets import secrets_of
 from hookkeeper.store.opening import bare_app
 
 
-def work_off(config: Path) -> None:
-    command = [sys.executable, "-P", "-m", __name__, str(config)]
+def work_off(config: Path, task_kinds: Collection[str] = ()) -> None:
+    command = [sys.executable, "-P", "-m", __name__, str(config), *task_kinds]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) as worker:
         worker.wait()
 
 
-def _work(config: str) -> None:
+def _work(config: str, *task_kinds: str) -> None:
     stopping = Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     stop_with_parent(os.getppid())
     app = bare_app(settings := load(config))
     logs.configure("warning", settings.log_format, secrets_of(settings))
-    drain(app, Registry.load(settings), stopping, Watchdog(app, settings).guard, task_kinds=())
+    registry, watchdog = Registry.load(settings), Watchdog(app, settings)
+    # A task can be waiting for a step that a crash left behind.
+    every(1, app, watchdog.undisturbed()(lambda: rescuer.rescue(settings, clock.now())))
+    drain(app, registry, stopping, watchdog.guard, task_kinds)
 
 
 if __name__ == "__main__":
-    _work(sys.argv[1])
+    _work(*sys.argv[1:])

@@ -49,6 +49,7 @@ class Supervisor:
     def __init__(self) -> None:
         self._stopping = _set_on(signal.SIGTERM, signal.SIGINT)
         self._reloading = _set_on(signal.SIGHUP)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _SIGNALS)
         self._leaving: dict[BaseProcess, float] = {}
 
     def run(self, crew: Crew, reload: Callable[[], Crew], close: Callable[[], None]) -> None:

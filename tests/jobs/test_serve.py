@@ -1,18 +1,10 @@
 import socket
 
-import psutil
 import pytest
 
+from tests.ops.support import LEDGER, has_ended
 from tests.support.events import paid
 from tests.support.installation import eventually
-
-LEDGER = """
-from hookkeeper import handler
-
-@handler("stripe", "invoice.paid")
-def fulfil(event, ctx):
-    ctx.ledger.post(event.object["id"], event.object["amount_paid"], event.object["currency"])
-"""
 
 
 def test_a_delivery_is_stored_handled_and_recorded_once(install, setup):
@@ -48,13 +40,7 @@ def test_nothing_outlives_a_supervisor_that_was_killed(install):
 
     serve.kill()
 
-    def ended(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    eventually(lambda: all(map(ended, descendants)))
+    eventually(lambda: all(map(has_ended, descendants)))
 
 
 @pytest.mark.parametrize(

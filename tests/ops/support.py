@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import count as numbers
 
 import httpx
+import psutil
 import pytest
 from sqlalchemy import text
 
@@ -35,6 +36,13 @@ def execute(site, statement, **parameters):
 
 def count(site, table):
     return execute(site, f"SELECT count(*) FROM {table}")[0][0]
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Traffic:

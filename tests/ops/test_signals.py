@@ -1,10 +1,11 @@
 import signal
 
 import httpx
+import pytest
 
 from hookkeeper.demo.servers import free_port
 from hookkeeper.testing import SECRET, stripe_event
-from tests.ops.support import LEDGER, Traffic, count
+from tests.ops.support import LEDGER, Traffic, count, has_ended
 from tests.support import access
 from tests.support.events import paid
 from tests.support.installation import eventually
@@ -17,6 +18,13 @@ def slow(event, ctx):
     pathlib.Path("started").touch()
     while not pathlib.Path("go-on").exists():
         time.sleep(0.02)
+"""
+SLOW_TO_CHECK = """
+import pathlib, time
+
+pathlib.Path("checking").touch()
+while not pathlib.Path("go-on").exists():
+    time.sleep(0.02)
 """
 
 
@@ -96,6 +104,35 @@ if multiprocessing.current_process().name == "worker":
 
     assert site.stop() == [0]
     assert "killed" not in site.output
+
+
+def start_slowly(install):
+    """Return it while it is checking its handlers, which lasts until there is a file `go-on`."""
+    site = install(handlers=SLOW_TO_CHECK, workers=1)
+    server = site.start("worker")
+    eventually((site.folder / "checking").exists)
+    return site, server
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_stop_before_any_role_has_started_exits_0_and_leaves_nothing(install, number):
+    _, server = start_slowly(install)
+    [checker] = server.children()
+
+    server.send_signal(number)
+
+    assert server.wait(60) == 0
+    eventually(lambda: has_ended(checker))
+
+
+def test_a_reload_during_start_up_waits_for_its_end(install):
+    site, server = start_slowly(install)
+
+    server.send_signal(signal.SIGHUP)
+    (site.folder / "go-on").touch()
+
+    eventually(lambda: server.poll() is not None or '"reloaded"' in site.output)
+    assert site.stop() == [0]
 
 
 def test_a_dashboard_with_its_own_address_is_not_served_on_the_public_one(install):
