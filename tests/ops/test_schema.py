@@ -66,10 +66,9 @@ def test_another_programs_tables_are_left_alone(make_sandbox, database_url, inst
     assert next(connections.run(install(database_url=database_url).settings)).verdict == "FAIL"
 
 
-@pytest.mark.parametrize("encoding", ["LATIN1"])
-def test_a_database_that_cannot_hold_all_text_is_refused(install, postgres, encoding):
-    postgres.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
+def test_a_database_that_cannot_hold_all_text_is_refused(install, postgres):
+    postgres.execute("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
 
-    run = install(database_url=postgres.url(encoding.lower())).run("migrate")
+    run = install(database_url=postgres.url("latin")).run("migrate")
 
     assert (run.returncode, "ENCODING 'UTF8'" in run.stderr) == (2, True), run.stderr
