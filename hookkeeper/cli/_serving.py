@@ -67,6 +67,8 @@ class _Plan:
         old, new = _fixed(self.started_with), _fixed(app.config["SETTINGS"])
         if changed := [key for key, value in new.items() if old.get(key) != value]:
             raise UserError(f"{changed[0]}: changing this takes a restart.")
+        if not app.config["SETTINGS"].sources:  # As when the file is still being written.
+            raise UserError("sources: there is none, so every delivery would be refused.")
         return self.crew(app, check_in_a_child(app.config["SETTINGS"], handlers=self.workers))
 
     def close(self) -> None:

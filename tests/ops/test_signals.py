@@ -44,6 +44,8 @@ def test_a_reload_takes_new_secrets_and_handlers_and_refuses_no_delivery(install
         traffic.wait_for(20)
         config.write_text(f"wokers = 2\n{valid}")
         reload("wokers: unknown key")
+        config.write_text("")
+        reload("reload refused", times=2)
         config.write_text(valid)
         (tmp_path / "shop.py").write_text("def broken(:")
         reload("SyntaxError")
