@@ -11,7 +11,7 @@ from hookkeeper import clock
 from hookkeeper.errors import UserError
 from hookkeeper.processing.deliveries import Delivery, as_sent
 from hookkeeper.providers import Request, Sample
-from hookkeeper.providers.decoding import looks_like_json
+from hookkeeper.providers.decoding import decode_json, looks_like_json
 from hookkeeper.settings import Settings, Source
 
 
@@ -58,7 +58,8 @@ def fault_in_json(body: bytes) -> str | None:
     """A form has no braces, so a body with one was meant to be JSON."""
     try:
         if b"{" in body:
-            json.loads(body)
+            json.loads(body)  # It names the line.
+            decode_json(body)  # The receiver's reading, which also refuses NaN.
     except (ValueError, RecursionError) as error:
         return str(error)
     return None

@@ -47,8 +47,9 @@ def test_send_takes_a_file_as_a_windows_editor_saves_it(site, tmp_path):
     file.write_text(f'{{"id": "{sid}é"}}', "utf-16")
     assert send(site, "stripe", file, "--live").exit_code == 0
     assert stored(site, f"{sid}é")
-    file.write_text('{"id": "evt_1",}')
-    assert "not valid JSON" in send(site, "stripe", file, "--live").output
+    for broken in ('{"id": "evt_1",}', '{"id": "evt_1", "amount": NaN}'):
+        file.write_text(broken)
+        assert "not valid JSON" in send(site, "stripe", file, "--live").output
     file.write_text('{"id": "é"}', "cp1252")
     assert "not UTF-8" in send(site, "stripe", file, "--live").output
 
