@@ -31,8 +31,10 @@ _SQLITE_SETUP = """
     PRAGMA journal_size_limit = 134217728;
 """
 # Our tables grow faster than their statistics, so plans made while one is small must not scan it.
+# Under a stricter isolation, a claim would not see those that it has just waited for.
 _POSTGRES_SETUP = f"""
     SET application_name = '{stalls.APPLICATION}';
+    SET default_transaction_isolation = 'read committed';
     SET enable_seqscan = off;
     SET enable_mergejoin = off;
     SET cpu_index_tuple_cost = 1;
