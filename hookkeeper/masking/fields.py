@@ -12,7 +12,8 @@ Path = tuple[str, ...]
 _PERSONAL_KEY = re.compile(
     r"""(?:^|_)(?:
         e?_?mails?(?:_?address(?:es)?)? | (?:tele|cell|mobile)?phones?(?:_?numbers?|_no)?
-      | mobile(?:_?number|_no)? | msisdn | fax | tel | wa_id | recipient_id | cashtag
+      | mobile(?:_?number|_no)? | msisdn | fax | tel | wa_id | recipient(?:_participant)?_id
+      | cashtag
       | (?:first|last|middle|full|given|family|sur|nick|real|display|user|legal|maiden)_?name
       | names? | holder | cardholder | care_of | signer
       | address(?:es)? | (?:address_?|line_?)[123] | street | city | zip(?:_?code)?
@@ -29,6 +30,7 @@ _PERSONAL_KEY = re.compile(
 )
 _INSTRUMENT = re.compile(r"(?:^|_)(?:card|bank|bank_account|debit)(?:_|$)")
 _INSTRUMENT_DETAILS = frozenset({"number", "account", "masked_number"})
+_WHATSAPP_ITEMS = frozenset({"messages", "message_echoes", "calls", "context"})
 # A name is a person's unless it is known to be a thing's.
 _THING = re.compile(
     r"(?:^|_)(?:repo|repositor(?:y|ie)|product|plan|price|coupon|label|workflow|job|run|step|event"
@@ -86,6 +88,8 @@ def is_personal(path: Path, extra: Path) -> bool:
         if _THING.search(owner):
             return False
     if key in _INSTRUMENT_DETAILS and _INSTRUMENT.search(parent):
+        return True
+    if key in ("from", "to") and parent in _WHATSAPP_ITEMS:
         return True
     return _PERSONAL_KEY.search(key) is not None
 
