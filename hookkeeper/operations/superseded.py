@@ -57,5 +57,11 @@ def _keys(rows: Sequence[EventRow]) -> dict[int, RecordKey]:
 def _reversed(rows: Sequence[EventRow]) -> set[int]:
     """An event that itself tells of the refund, as `charge.refunded` does, is not undone by it."""
     keys = _keys([row for row in rows if not is_reversal(row.type)])
-    undone = terms.reversed_among(key.object_id for key in keys.values())
-    return {pk for pk, key in keys.items() if key.object_id in undone}
+    reversals = terms.reversals_of(key.object_id for key in keys.values())
+    undone = {_payment(by.source, id) for id, by in reversals if by.is_trusted}
+    return {pk for pk, key in keys.items() if _payment(key.source, key.object_id) in undone}
+
+
+def _payment(source: str, id: str) -> tuple[str, str]:
+    """A refund may come through another source, but two shops can each have an order 1001."""
+    return source if id.isdecimal() else "", id

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hookkeeper.store import event_lists, sql
 from hookkeeper.store.database import db
+from hookkeeper.store.event_lists import EventRow
 
 SEGMENT_EVENTS = 16384
 """Stored rows depend on this, and on `hashed`: changing either takes a migration."""
@@ -67,13 +68,13 @@ def known_among(terms: Collection[str], only_near: Collection[int] | None = None
     return {term for term in terms if hashed(term) not in wanted}
 
 
-def reversed_among(object_ids: Iterable[str]) -> set[str]:
-    """Return those of the payments that a trusted event has refunded or disputed."""
+def reversals_of(object_ids: Iterable[str]) -> list[tuple[str, EventRow]]:
+    """Return each event that refunds or disputes one of the payments, after that payment's id."""
     by_hash = {hashed(REVERSES + object_id): object_id for object_id in object_ids}
     wanted = f"segment = {_REVERSALS} AND term {sql.among_given()}"
     found = sql.over(sql.ids(by_hash), f"SELECT term, event_pk FROM terms WHERE {wanted}")
     rows = event_lists.rows(pk for _, pk in found)
-    return {by_hash[term] for term, pk in found if pk not in rows or rows[pk].is_trusted}
+    return [(by_hash[term], rows[pk]) for term, pk in found]
 
 
 def _windows(newest_pk: int) -> Iterator[Collection[int]]:

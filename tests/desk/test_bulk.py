@@ -11,6 +11,7 @@ from hookkeeper.operations.event_filter import EventFilter
 from hookkeeper.store import bulk as stored
 from hookkeeper.store import sql
 from hookkeeper.testing import stripe_event
+from tests.desk.shop import Shop
 from tests.support import access
 from tests.support.events import paid
 
@@ -223,3 +224,20 @@ def test_a_refund_counts_against_its_payment_only_once_it_is_trusted(shop):
         counted.append(prepare(shop).superseded)
 
     assert counted == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("source", "payment", "superseded"),
+    [("stripe", "1001", 1), ("other", "1001", 0), ("other", "pi_1", 1)],
+)
+def test_another_shops_refund_of_the_same_number_supersedes_nothing(
+    make_sandbox, source, payment, superseded
+):
+    stripe = {"provider": "stripe"}
+    shop = Shop(make_sandbox(sources={"stripe": stripe, "other": stripe}))
+    shop.send("evt_paid", "payment_intent.succeeded", of={"id": payment})
+    refund = stripe_event("charge.refunded", {"id": "ch_1", "payment_intent": payment})
+    shop.sandbox.send(source, refund)
+    shop.sandbox.drain()
+
+    assert prepare(shop).superseded == superseded
