@@ -1,12 +1,11 @@
-"""Reads tallies over time, for charts, and sums the week's bars ahead."""
+"""Reads tallies over time, for charts."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from hookkeeper.store import sql
+from hookkeeper.store import running_totals, sql
 from hookkeeper.store.counters import HOUR, MINUTE
-from hookkeeper.store.database import transaction
 
 
 class Period(NamedTuple):
@@ -20,26 +19,26 @@ class Period(NamedTuple):
         return range(end - self.bars * self.width, end, self.width)
 
 
-DAY, WEEK = Period(HOUR, 24), Period(4 * HOUR, 42)
+DAY, WEEK = Period(HOUR, 24), Period(running_totals.WIDTH, 42)
 TRAFFIC = ("received", "backfilled", "duplicates", "failed", "rejected", "finished", "delay_ms")
 _LATE_SECONDS = 600
 """How long after an hour's end a slow commit or a slow clock may still add to it."""
-_BARS = f"span = {WEEK.width} AND metric ="
-_SUM_BARS = f"""INSERT INTO tallies (span, metric, start, source, shard, count)
-    SELECT {WEEK.width}, metric, start / {WEEK.width} * {WEEK.width}, source, 0, sum(count)
-    FROM tallies WHERE span = {HOUR} AND metric = :metric AND start >= :since AND start < :until
-    GROUP BY 2, 3, 4 ON CONFLICT DO NOTHING"""
 
 
-class _Metric(NamedTuple):
-    metric: str
+def sum_ahead(_settings: object, now: float) -> None:
+    """The chore. The bars that it has not reached are read from their hours."""
+    running_totals.extend(TRAFFIC, WEEK.starts(now - _LATE_SECONDS)[:-1])
 
 
 def by_source(metrics: Iterable[str], starts: range, source: str = "") -> Counter[tuple[str, str]]:
     """Count by metric and source."""
-    found = Counter[tuple[str, str]]()
-    for metric, name, count in _summed(metrics, starts, "source", source):
-        found[metric, name] += count
+    ends = _summed_ahead(metrics, starts)
+    rows = _summed(ends, starts, "source", source)
+    found = Counter({(metric, name): count for metric, name, count in rows})
+    edges = [(m, at) for m, end in ends.items() if end > starts.start for at in (starts.start, end)]
+    for (metric, at, name), total in running_totals.before(edges, source).items():
+        if name != running_totals.ALL:
+            found[metric, name] += -total if at == starts.start else total
     return found
 
 
@@ -55,8 +54,14 @@ def series_by_source(metric: str, starts: range) -> dict[str, list[int]]:
 
 def series(metrics: Iterable[str], starts: range, source: str = "") -> dict[str, list[int]]:
     """Return each metric's count in every bar, of one source or of all."""
-    found = {metric: [0] * len(starts) for metric in metrics}
-    for metric, start, count in _summed(found, starts, "start", source):
+    ends, name = _summed_ahead(metrics, starts), source or running_totals.ALL
+    found = {metric: [0] * len(starts) for metric in ends}
+    bars = [(m, at) for m, end in ends.items() for at in starts if at < end]
+    totals = running_totals.before({(m, at + n) for m, at in bars for n in (0, starts.step)}, name)
+    for metric, at in bars:
+        count = totals[metric, at + starts.step, name] - totals[metric, at, name]
+        found[metric][starts.index(at)] = count
+    for metric, start, count in _summed(ends, starts, "start", source):
         found[metric][(start - starts.start) // starts.step] += count
     return found
 
@@ -67,46 +72,30 @@ def first_hour(metric: str) -> int | None:
     return None if start is None else int(start)
 
 
-def sum_ahead(_settings: object, now: float) -> None:
-    """The chore. It keeps a tally for each finished bar of the week, which saves reading hours."""
-    starts = WEEK.starts(now - _LATE_SECONDS)
-    for metric, summed_until in _summed_until(TRAFFIC, starts).items():
-        if summed_until < starts[-1]:
-            values = {"metric": metric, "first": starts.start}
-            with transaction():
-                sql.run(f"DELETE FROM tallies WHERE {_BARS} :metric AND start < :first", **values)
-                sql.run(_SUM_BARS, metric=metric, since=summed_until, until=starts[-1])
-
-
-def _summed_until(metrics: Iterable[str], starts: range) -> dict[str, int]:
-    """Return, for each metric, the start of the first bar that must be read from its parts."""
-    found = dict.fromkeys(metrics, starts.start)
+def _summed_ahead(metrics: Iterable[str], starts: range) -> dict[str, int]:
+    """Return, for each metric, the time up to which running totals answer."""
     if starts.step == WEEK.width:
-        query = (
-            f"SELECT metric, (SELECT max(start) FROM tallies WHERE {_BARS} g.metric) FROM given g"
-        )
-        for metric, last in sql.over([_Metric(metric) for metric in found], query):
-            found[metric] = max(starts.start, (last or 0) + WEEK.width)
-    return found
+        return running_totals.ends(metrics, starts.start)
+    return dict.fromkeys(metrics, starts.start)
 
 
 def _summed(
-    metrics: Iterable[str], starts: range, by: str, source: str = ""
+    since: Mapping[str, int], starts: range, by: str, source: str = ""
 ) -> list[tuple[str, Any, int]]:
-    """Grouping each metric apart is twice as quick as grouping by it. A sum may take two rows."""
-    values: dict[str, Any] = {"first": starts.start, "until": starts.stop, "source": source}
-    selects, only = [], "AND source = :source" if source else ""
-    for n, (metric, summed_until) in enumerate(_summed_until(metrics, starts).items()):
-        values |= {f"metric_{n}": metric, f"since_{n}": summed_until}
-        parts = [f"metric = :metric_{n} AND {_within(starts, f':since_{n}')}"]
-        if starts.step == WEEK.width:
-            parts.append(f"{_BARS} :metric_{n} AND start >= :first AND start < :since_{n}")
-        select = f"SELECT 'metric_{n}', {by}, sum(count) FROM tallies"
-        selects += [f"{select} WHERE {part} {only} GROUP BY {by}" for part in parts]
-    rows = sql.run(" UNION ALL ".join(selects), **values) if selects else ()
-    return [(values[name], key, int(count)) for name, key, count in rows]
+    """Sum each metric from its own time on. Grouping each apart is twice as quick."""
+    named = {f"metric_{n}": metric for n, metric in enumerate(since)}
+    query = " UNION ALL ".join(
+        f"""SELECT '{name}', {by}, sum(count) FROM tallies WHERE metric = :{name}
+        AND {_within(starts, f"since_{name}")} {"AND source = :source" if source else ""}
+        GROUP BY {by}"""
+        for name in named
+    )
+    values = {"until": starts.stop, "source": source, **named}
+    values |= {f"since_{name}": since[metric] for name, metric in named.items()}
+    rows = sql.run(query, **values) if named else ()
+    return [(named[name], key, int(count)) for name, key, count in rows]
 
 
-def _within(starts: range, since: str = ":since") -> str:
+def _within(starts: range, since: str = "since") -> str:
     span = HOUR if starts.step % HOUR == 0 else MINUTE
-    return f"span = {span} AND start >= {since} AND start < :until"
+    return f"span = {span} AND start >= :{since} AND start < :until"

@@ -9,10 +9,12 @@ def test_summing_ahead_changes_no_figure_and_keeps_only_a_week(sandbox):
 
     def check(source):
         starts = trends.WEEK.starts(clock.now())
-        ours = [(at, n) for at, name, n in counted if name == source and at >= starts.start]
+        ours = [(at, n) for at, name, n in counted if source in (name, "") and at >= starts.start]
         bars = [sum(n for at, n in ours if 0 <= at - start < starts.step) for start in starts]
         assert trends.series(trends.TRAFFIC, starts, source)["received"] == bars
-        assert trends.by_source(trends.TRAFFIC, starts)["received", source] == sum(bars)
+        totals = trends.by_source(trends.TRAFFIC, starts)
+        assert (totals["received", source] if source else totals.total()) == sum(bars)
+        assert trends.by_source(trends.TRAFFIC, starts, source).total() == sum(bars)
 
     with sandbox.app.app_context():
         sandbox.advance(HOUR - clock.now() % HOUR + 60)
@@ -25,8 +27,7 @@ def test_summing_ahead_changes_no_figure_and_keeps_only_a_week(sandbox):
             check("a")
             trends.sum_ahead(sandbox.settings, clock.now())
             check("b")
-        sandbox.advance(5 * HOUR)
-        trends.sum_ahead(sandbox.settings, clock.now())
+            check("")
 
-        kept = sql.run("SELECT sum(count) FROM tallies WHERE span = 14400 AND source = 'a'")
-    assert kept == [(11 + 12,)]
+        kept = sql.run("SELECT count(DISTINCT start) FROM tallies WHERE span = 14400")
+    assert kept == [(trends.WEEK.bars,)]
