@@ -47,8 +47,12 @@ class Day:
     @property
     def run(self) -> Run | None:
         """The run that speaks for the day. One over a chosen range does not undo a routine one."""
-        routine = [r for r in self.runs if r.asked_since is None and r.asked_until is None]
-        return (routine or self.runs)[-1] if self.runs else None
+        return (self.routine_runs or self.runs)[-1] if self.runs else None
+
+    @property
+    def routine_runs(self) -> list[Run]:
+        """Only these can settle a day: a chosen range says nothing about the rest."""
+        return [run for run in self.runs if run.asked_since is None and run.asked_until is None]
 
     @property
     def found(self) -> int:
@@ -60,7 +64,7 @@ class Day:
             return PARTIAL
         if self.open_diffs or self.source in self.backlog.sources:
             return OPEN
-        if self.run is None:
+        if not self.routine_runs:
             return NOT_RUN
         return REPAIRED if self.found else CLEAN
 
@@ -148,6 +152,9 @@ def verdict(days: list[Day]) -> tuple[str, str]:
                 day for day in days if day.state == PARTIAL and not day.is_running
             ),
             "has not been checked today": _names(day for day in days if day.run is None),
+            "has been checked only over a chosen range": _names(
+                day for day in days if day.run and not day.routine_runs
+            ),
         }.items()
         if names
     ]

@@ -5,7 +5,7 @@ import pytest
 from hookkeeper import clock
 from hookkeeper.demo.http_double import Answered
 from hookkeeper.errors import UserError
-from hookkeeper.reconcile import nightly, objects, requests
+from hookkeeper.reconcile import days, nightly, objects, requests
 from hookkeeper.store import alerts, runs
 from tests.reconcile.conftest import DAY, HOUR, NOW, found
 
@@ -133,6 +133,18 @@ def test_a_complete_run_over_a_chosen_range_does_not_clear_a_partial_day(books, 
 
     assert books.run(since=NOW - 2 * HOUR)["status"] == "complete"
     assert books.today() == "partial"
+
+
+def test_a_run_over_a_chosen_range_does_not_settle_a_day(books):
+    assert books.run(since=NOW - 2 * HOUR)["status"] == "complete"
+    assert books.today() == "not run"
+    with books.sandbox.app.app_context():
+        _, verdict = days.verdict([days.of(books.source, days.today())])
+    assert verdict == "Today is not settled: pay has been checked only over a chosen range."
+
+    books.run()
+
+    assert books.today() == "repaired"
 
 
 def test_a_day_with_an_overdue_event_is_open(make_books, stripe):
