@@ -19,7 +19,7 @@ _VERDICT = "The API key seems to be for another account."
 
 
 def check_mode(api: Api, accounts: Sequence[str | None]) -> None:
-    """A list of events refuses a key for the other environment. A list of objects does not."""
+    """Events show a key to be for the other environment. Some objects, such as refunds, do not."""
     now = clock.now()
     for feed in api.feeds(["*"], accounts[:1]):
         try:

@@ -77,9 +77,10 @@ def test_another_accounts_key_imports_nothing(site_for, stripe, stranger):
     assert "another account" in done.stderr
 
 
-def test_a_test_key_imports_nothing_into_a_live_source(site_for, closing):
+@pytest.mark.parametrize("age", [DAY, 40 * DAY], ids=["with events", "with none left"])
+def test_a_test_key_imports_nothing_into_a_live_source(site_for, closing, age):
     sandbox_account = closing(StripeDouble(livemode=False))
-    sandbox_account.create("charge", at=NOW - DAY)
+    sandbox_account.create("charge", at=NOW - age)
     site = site_for(sandbox_account)
 
     done = site.run("import", "pay")

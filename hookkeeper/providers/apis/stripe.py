@@ -131,10 +131,13 @@ class StripeApi(Api):
         for page in walk(self.client, listing, call, cursor):
             yield Page([self._event(listing, feed, item) for item in page.items], page.cursor)
 
-    def _event(self, listing: Listing, feed: Feed, item: dict[str, Any]) -> ListedEvent:
+    def _check_mode(self, item: dict[str, Any]) -> None:
         mode = {True: "live", False: "test"}.get(item.get("livemode", ""))
         if mode and mode != self.provider.environment:
             raise WrongKey(f"The API key is for {mode} mode, but the source is not.")
+
+    def _event(self, listing: Listing, feed: Feed, item: dict[str, Any]) -> ListedEvent:
+        self._check_mode(item)
         if feed.account:  # A webhook names the account; the account's own list need not.
             field = "context" if feed.name == THIN else "account"
             item[field] = item.get(field) or feed.account
@@ -151,6 +154,8 @@ class StripeApi(Api):
         listing = _listing(f"/v1/{RESOURCES[type].path}", **every_status)
         call = first_call(listing, start, end, self._headers(listing.path, account))
         for page in walk(self.client, listing, call, cursor):
+            for item in page.items:
+                self._check_mode(item)
             states = [
                 _state(type, identified(listing, item)[0], account, item, page.started_at)
                 for item in page.items
