@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from apscheduler.schedulers.background import BackgroundScheduler
 
 NIGHTLY = "hookkeeper.reconcile.nightly:submit_due"
+_SKEW_SECONDS = 300
+"""How far apart the clocks of two schedulers may be, and they still take each turn once."""
 
 
 class Chore(NamedTuple):
@@ -84,8 +86,9 @@ def _run(app: Flask, scheduler: "BackgroundScheduler", chore: Chore) -> None:
         try:
             now = clock.now()
             if chore.takes_turns:
+                period, slack = int(now - now % chore.seconds), chore.seconds + _SKEW_SECONDS
                 with transaction():
-                    if not processes.start_chore(chore.function, int(now - now % chore.seconds)):
+                    if not processes.start_chore(chore.function, period, slack):
                         return
             batches = resolve_name(chore.function)(app.config["SETTINGS"], now)
             for _ in batches or ():

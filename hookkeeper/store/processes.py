@@ -26,14 +26,18 @@ def alive(now: float) -> Sequence[Process]:
     return db.session.scalars(query.execution_options(populate_existing=True)).all()
 
 
-def start_chore(name: str, period: int) -> bool:
-    """Return True to just one of all who ask for this period or an earlier one."""
+def start_chore(name: str, period: int, slack: int = 2) -> bool:
+    """Return True to just one of all who ask for this period or an earlier one.
+
+    A turn more than `slack` ahead was taken under a wrong clock, and must not stop the chore.
+    """
     return bool(
         sql.run(
             """INSERT INTO chore_runs (name, period) VALUES (:name, :period)
-            ON CONFLICT (name) DO UPDATE SET period = :period WHERE chore_runs.period < :period
-            RETURNING 1""",
+            ON CONFLICT (name) DO UPDATE SET period = :period
+            WHERE chore_runs.period < :period OR chore_runs.period > :latest RETURNING 1""",
             name=name,
             period=period,
+            latest=period + slack,
         )
     )

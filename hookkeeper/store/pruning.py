@@ -185,7 +185,7 @@ def drop_leftovers(now: float) -> Iterator[None]:
 
 
 def is_done(name: str, period: int) -> bool:
-    query = "SELECT 1 FROM chore_runs WHERE name = :name AND period >= :period"
+    query = "SELECT 1 FROM chore_runs WHERE name = :name AND period = :period"
     return bool(sql.run(query, name=name, period=period))
 
 

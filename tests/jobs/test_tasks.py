@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -17,8 +18,13 @@ def in_parallel(sandbox, write):
 
 
 def test_of_several_schedulers_one_gets_each_turn(sandbox):
-    for period, winners in [(60, 1), (60, 0), (120, 1), (60, 0)]:
-        assert sum(in_parallel(sandbox, lambda: processes.start_chore("a", period))) == winners  # noqa: B023
+    for period, winners in [(1, 1), (1, 0), (2, 1), (1, 0)]:
+        assert sum(in_parallel(sandbox, partial(processes.start_chore, "a", period))) == winners
+
+
+def test_a_chore_goes_on_once_a_clock_that_ran_ahead_is_corrected(sandbox):
+    for period, winners in [(1, 1), (400, 1), (2, 1), (2, 0), (3, 1)]:
+        assert sum(in_parallel(sandbox, partial(processes.start_chore, "a", period))) == winners
 
 
 def test_a_keyed_task_is_submitted_once_and_claimed_once(sandbox):
