@@ -23,7 +23,7 @@ from hookkeeper.receiver import server
 from hookkeeper.receiver.server import Listeners
 from hookkeeper.settings import Settings
 from hookkeeper.settings.secrets import secrets_of
-from hookkeeper.store import users
+from hookkeeper.store import renames, users
 from hookkeeper.store.database import db
 
 _LEAST_GRACE_SECONDS = 30
@@ -32,8 +32,7 @@ _LEAST_GRACE_SECONDS = 30
 def run(bind: str | None, workers: bool, scheduler: bool) -> None:
     with opened_app(create_app) as app:
         settings: Settings = app.config["SETTINGS"]
-        db.session.remove()
-        db.engine.dispose()  # No connection may cross a fork.
+        _disconnect()
         checked = check_in_a_child(settings, handlers=workers)
         supervisor = Supervisor()
         plan = _Plan(settings, _listen(bind, settings) if bind else None, workers, scheduler)
@@ -69,6 +68,12 @@ class _Plan:
             raise UserError(f"{changed[0]}: changing this takes a restart.")
         if not app.config["SETTINGS"].sources:  # As when the file is still being written.
             raise UserError("sources: there is none, so every delivery would be refused.")
+        if added := app.config["SETTINGS"].sources.keys() - self.started_with.sources.keys():
+            with app.app_context():
+                try:
+                    renames.refuse_reused(added)
+                finally:
+                    _disconnect()
         return self.crew(app, check_in_a_child(app.config["SETTINGS"], handlers=self.workers))
 
     def close(self) -> None:
@@ -83,11 +88,17 @@ class _Plan:
         run(stopping)
 
 
+def _disconnect() -> None:
+    """No connection may cross a fork."""
+    db.session.remove()
+    db.engine.dispose()
+
+
 def _fixed(settings: Settings) -> dict[str, str | None]:
     """Return what old and new processes cannot differ in while both run."""
-    renames = {f"sources.{n}.renamed_from": s.renamed_from for n, s in settings.sources.items()}
+    before = {f"sources.{n}.renamed_from": s.renamed_from for n, s in settings.sources.items()}
     fixed = {"database_url": settings.database_url, "dashboard_bind": settings.dashboard_bind}
-    return fixed | {key: old_name for key, old_name in renames.items() if old_name}
+    return fixed | {key: old_name for key, old_name in before.items() if old_name}
 
 
 def _listen(bind: str, settings: Settings) -> Listeners:

@@ -1,6 +1,6 @@
 """Moves a source's rows to its new name, and remembers the name that its keys are made from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import delete, update
 from sqlalchemy.exc import IntegrityError
@@ -27,9 +27,13 @@ def follow(previous_names: Mapping[str, str | None]) -> None:
                 if _is_due(old, new):
                     _check(old, new, unconfigured=_with_events() - previous_names.keys())
                     _move(old, new)
+    refuse_reused(previous_names.keys())
+
+
+def refuse_reused(names: Collection[str]) -> None:
     originals = original_names()
     for new, original in originals.items():
-        if original in previous_names and originals.get(original, original) == original != new:
+        if original in names and originals.get(original, original) == original != new:
             raise UserError(
                 f"sources.{original}: that source is now {new}, whose keys are still made from "
                 f'this name. Choose another or, to change back, set renamed_from = "{new}".'

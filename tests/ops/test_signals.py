@@ -127,6 +127,20 @@ def test_a_stop_before_any_role_has_started_exits_0_and_leaves_nothing(install, 
     eventually(lambda: has_ended(checker))
 
 
+def test_a_reload_adds_a_source_but_not_under_a_renamed_ones_first_name(install):
+    site = install(sources={"billing": {"provider": "stripe", "renamed_from": "stripe"}})
+    server, config = site.start(), site.folder / "hookkeeper.toml"
+    valid = config.read_text().replace('renamed_from = "stripe"', "")
+
+    for name, outcome in (("stripe", "that source is now billing"), ("shop", '"reloaded"')):
+        config.write_text(f'{valid}\n[sources.{name}]\nprovider = "stripe"\nsecrets = ["{SECRET}"]')
+        server.send_signal(signal.SIGHUP)
+        eventually(lambda outcome=outcome: outcome in site.output)
+
+    statuses = [site.http.post(f"/hooks/{name}").status_code for name in ("stripe", "shop")]
+    assert statuses == [404, 401]
+
+
 def test_a_reload_during_start_up_waits_for_its_end(install):
     site, server = start_slowly(install)
 
