@@ -27,7 +27,8 @@ _LATE_SECONDS = 600
 
 def sum_ahead(_settings: object, now: float) -> None:
     """The chore. The bars that it has not reached are read from their hours."""
-    running_totals.extend(TRAFFIC, WEEK.starts(now - _LATE_SECONDS)[:-1])
+    if any(map(first_hour, TRAFFIC)):  # An unused database stays empty, so that it can be restored.
+        running_totals.extend(TRAFFIC, WEEK.starts(now - _LATE_SECONDS)[:-1])
 
 
 def by_source(metrics: Iterable[str], starts: range, source: str = "") -> Counter[tuple[str, str]]:

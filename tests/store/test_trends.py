@@ -1,5 +1,5 @@
 from hookkeeper import clock
-from hookkeeper.store import counters, sql, trends
+from hookkeeper.store import counters, soundness, sql, trends
 from hookkeeper.store.counters import HOUR
 from hookkeeper.store.database import transaction
 
@@ -31,3 +31,10 @@ def test_summing_ahead_changes_no_figure_and_keeps_only_a_week(sandbox):
 
         kept = sql.run("SELECT count(DISTINCT start) FROM tallies WHERE span = 14400")
     assert kept == [(trends.WEEK.bars,)]
+
+
+def test_summing_ahead_leaves_an_unused_database_fit_for_a_restore(sandbox):
+    with sandbox.app.app_context():
+        trends.sum_ahead(sandbox.settings, clock.now())
+
+        assert soundness.tables_with_data() == []
