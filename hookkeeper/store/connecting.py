@@ -65,6 +65,7 @@ def connect(app: Flask, url: str) -> None:
     else:
         options["connect_args"] = {
             "autocommit": True,
+            "client_encoding": "utf8",
             "connect_timeout": LOCK_WAIT_SECONDS,
             "keepalives_idle": 30,
             "tcp_user_timeout": 30_000,

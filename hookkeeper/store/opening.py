@@ -6,6 +6,7 @@ from sqlalchemy.exc import OperationalError
 from hookkeeper.errors import UserError, cause_of
 from hookkeeper.settings import Settings
 from hookkeeper.store import connecting, renames, schema
+from hookkeeper.store.database import db, on_sqlite
 
 
 def bare_app(settings: Settings) -> Flask:
@@ -22,4 +23,6 @@ def bring_up_to_date(settings: Settings) -> None:
         schema.migrate()
         renames.follow({name: source.renamed_from for name, source in settings.sources.items()})
     except (OperationalError, OSError) as error:
-        raise UserError(f"database_url: cannot use the database: {cause_of(error)}") from None
+        which = f" {db.engine.url.database}" if on_sqlite() else ""
+        message = f"database_url: cannot use the database{which}: {cause_of(error)}"
+        raise UserError(message) from None

@@ -66,9 +66,10 @@ def test_another_programs_tables_are_left_alone(make_sandbox, database_url, inst
     assert next(connections.run(install(database_url=database_url).settings)).verdict == "FAIL"
 
 
-def test_a_database_that_cannot_hold_all_text_is_refused(install, postgres):
-    postgres.execute("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+@pytest.mark.parametrize("encoding", ["latin1", "sql_ascii"])
+def test_a_database_that_cannot_hold_all_text_is_refused(install, postgres, encoding):
+    postgres.execute(f"CREATE DATABASE {encoding} ENCODING '{encoding}' TEMPLATE template0")
 
-    run = install(database_url=postgres.url("latin")).run("migrate")
+    run = install(database_url=postgres.url(encoding)).run("migrate")
 
     assert (run.returncode, "ENCODING 'UTF8'" in run.stderr) == (2, True), run.stderr
