@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
 from hookkeeper.cli._progress import progress
 from hookkeeper.cli._shared import actor
 from hookkeeper.jobs.preflight import load_here
-from hookkeeper.providers.apis.errors import ApiError, Disconnected
+from hookkeeper.providers.apis.errors import ApiError, Disconnected, WrongKey
 from hookkeeper.reconcile import history
 from hookkeeper.reconcile.plan import Plan
 from hookkeeper.reconcile.task import patience
@@ -32,8 +33,10 @@ def import_history(source: Source, asked: Sequence[str]) -> bool:
             click.echo(note, err=True)
         with transaction():
             audit.record(actor(), "import", source.name, ", ".join(types))
-        whole = [_import_type(plan, type, number / len(types)) for number, type in enumerate(types)]
-    return all(whole)
+        with suppress(WrongKey):  # Not every type of object would show it.
+            whole = [_import_type(plan, type, n / len(types)) for n, type in enumerate(types)]
+            return all(whole)
+    return False
 
 
 def _import_type(plan: Plan, type: str, share_done: float) -> bool:
@@ -49,6 +52,8 @@ def _import_type(plan: Plan, type: str, share_done: float) -> bool:
                     skipped.append(error)
     except ApiError as error:
         click.echo(f"{type}: stopped after {count:,}. {error}", err=True)
+        if isinstance(error, WrongKey):
+            raise
         return False
     click.echo(f"{type}: {count:,}")
     for reason in skipped:

@@ -33,12 +33,14 @@ def choose(source: Source, api: Api, scope: Scope, earlier: Run | None, since: f
     scope.disconnected = {id: at for id, at in before.disconnected.items() if _is_lost(api, id)}
     if source.accounts:
         seen = (seen & {None}) | set(source.accounts)
-    listed, named = list(api.accounts(seen)), set(source.accounts)
+    listed, owed = list(api.accounts(seen)), set[str | None](source.accounts)
+    if earlier and scope.disconnected:  # One that still sends has not left: the key is at fault.
+        owed |= holdings.accounts(source.name, earlier.started_at)
     if source.api.accounts == "all":  # One that has left is no longer in the provider's list.
         listed = list(dict.fromkeys([*listed, *filter(None, [*before.accounts, *seen])]))
     else:
-        named.update(source.api.accounts)
-    scope.accounts = [id for id in listed if id in named or id not in scope.disconnected]
+        owed.update(source.api.accounts)
+    scope.accounts = [id for id in listed if id in owed or id not in scope.disconnected]
 
 
 def _is_lost(api: Api, account: str) -> bool:
@@ -70,6 +72,14 @@ def give_up(run_id: int, account: str) -> None:
     if run := runs.get(run_id):
         scope = Scope.of(run)
         scope.disconnected.setdefault(account, clock.now())
+        run.scope = scope.stored()
+
+
+def try_again(run: Run) -> None:
+    """For a run that starts over, and must again be partial for each account that it has lost."""
+    scope = Scope.of(run)
+    if lost := scope.disconnected.keys() & scope.accounts:
+        scope.disconnected = {id: at for id, at in scope.disconnected.items() if id not in lost}
         run.scope = scope.stored()
 
 

@@ -71,12 +71,14 @@ def check_events(work: Work, backfill: Part) -> None:
     if any(part.matched for part in lists):
         return
     answered = {Feed(p.subject, p.account) for p in lists if p.listed or not p.problem}
+    # Accounts of ours may have left. But with strangers in their place, that excuses nothing.
+    strangers = any(part.listed and part.account not in work.scope.senders for part in lists)
     delivered = holdings.delivered(work.source.name, backfill.since, backfill.until)
     ours = sum(
         count
         for type, account, count in delivered
         if work.scope.covers(type, backfill.since)
-        and answered.issuperset(work.api.feeds([type], [account]))
+        and (strangers or answered.issuperset(work.api.feeds([type], [account])))
     )
     if ours >= _EVENTS:
         raise WrongKey(f"The provider lists none of the {ours} events that we received. {_VERDICT}")

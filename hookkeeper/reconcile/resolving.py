@@ -67,7 +67,8 @@ def close_what_is_gone(work: Work) -> None:
     for batch in diffs.walk(diffs.live(source.name, against=EVENTS, repaired=False)):
         _close(source, _redelivered(source, batch))
     for batch in diffs.walk(diffs.live(source.name, against=RECORDS, repaired=True)):
-        _close(source, _brought_by_events(source, api, batch))
+        while uncovered := _close(source, _brought_by_events(source, api, batch)):
+            batch = list(filter(None, map(diffs.get, uncovered)))
     unrepaired = diffs.live(source.name, against=RECORDS, repaired=False)
     for batch in diffs.walk(unrepaired, diffs.not_seen_by(work.run_id)):
         for diff in batch:
@@ -194,7 +195,9 @@ def _note(diff: Diff, found: Sequence[Finding]) -> None:
         findings.report(diff.source, diff.last_run_id, found)
 
 
-def _close(source: Source, ids: Sequence[int]) -> None:
-    if ids:
-        with transaction():
-            diffs.close_and_uncover(source.name, ids, clock.now())
+def _close(source: Source, ids: Sequence[int]) -> Sequence[int]:
+    """Return the earlier repairs that this opens again."""
+    if not ids:
+        return ()
+    with transaction():
+        return diffs.close_and_uncover(source.name, ids, clock.now())

@@ -64,9 +64,9 @@ def run(task: RunningTask) -> None:
         task.hand_back(60)
         return
     source = current_settings().sources.get(run.source)
-    erased_at, stop = None, None
-    while erased_at != (latest := runs.last_erasure()):  # One during an attempt calls for another.
-        erased_at, stop = latest, _attempt(task, source)
+    erased, stop = None, None
+    while erased != (latest := runs.times_erased()):  # Once more if slips went during an attempt.
+        erased, stop = latest, _attempt(task, source)
     run = _run_of(task)  # A rollback may have detached it.
     resolving.close_finished_events(run.source)
     _conclude(task, run, stop)
@@ -126,13 +126,14 @@ def _prepare(task: RunningTask, run: Run, source: Source, api: Api, scratch: Scr
 def _premises(source: Source) -> str:
     """Another key may list another account, and an erasure deletes the slips that name someone."""
     settings = source.model_dump_json(include=_DECISIVE, exclude={"api": _PACE})
-    return digest(settings, str(runs.last_erasure())).hex()[:8]  # Too short to give a key away.
+    return digest(settings, str(runs.times_erased())).hex()[:8]  # Too short to give a key away.
 
 
 def _start_over(task: RunningTask, run: Run) -> None:
     with transaction():
         task.save({})
         runs.clear(run)
+        accounts.try_again(run)
     _remove_slips(run.id)
 
 

@@ -80,8 +80,8 @@ def close_ids(ids: Sequence[int], now: float) -> None:
         db.session.execute(update(Diff).where(Diff.id.in_(ids), IS_LIVE).values(closed_at=now))
 
 
-def close_and_uncover(source: str, ids: Sequence[int], now: float) -> None:
-    """Also open again each earlier repair that `note` had closed to make way for one of these."""
+def close_and_uncover(source: str, ids: Sequence[int], now: float) -> Sequence[int]:
+    """Open again, and return, each earlier repair that `note` had closed for one of these."""
     take_turns(f"diffs:{source}")
     later = aliased(Diff)
     same = (getattr(Diff, name) == getattr(later, name) for name in (*_Key._fields, "object_id"))
@@ -92,6 +92,7 @@ def close_and_uncover(source: str, ids: Sequence[int], now: float) -> None:
     earlier = db.session.scalars(covered).all()
     close_ids(ids, now)
     db.session.execute(update(Diff).where(Diff.id.in_(earlier)).values(closed_at=None))
+    return earlier
 
 
 def _live_ids(keys: Sequence[_Key]) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Table, delete, tuple_, update
 
-from hookkeeper.store import copying, schema, sql
+from hookkeeper.store import copying, runs, schema, sql
 from hookkeeper.store.copying import Driver, Progress
 from hookkeeper.store.database import db
 from hookkeeper.store.personal import KEPT_KEYS, Place
@@ -68,6 +68,8 @@ def blank(place: Place, keys: Sequence[Key]) -> None:
     table = _table(place.table)
     change = delete(table) if place.becomes is None else update(table).values(place.becomes)
     db.session.execute(change.where(tuple_(*table.primary_key).in_(keys)))
+    if place.table == "run_slips":
+        runs.note_erasure()
 
 
 def _follow(table: str, row: dict[str, Any], found: Found) -> None:

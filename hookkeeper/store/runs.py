@@ -11,6 +11,7 @@ from hookkeeper.store.tables.jobs import Task
 from hookkeeper.store.tables.reconciliation import Part, Run, SignOff, Slip
 
 COMPLETE, PARTIAL, FAILED = "complete", "partial", "failed"
+_ERASURES = "slips-erased"
 
 
 class NewSlip(NamedTuple):
@@ -108,8 +109,16 @@ def clear(run: Run) -> None:
     db.session.execute(delete(Part).filter_by(run_id=run.id))
 
 
-def last_erasure() -> float:
-    return float(sql.run("SELECT max(at) FROM erasures")[0][0] or 0)
+def note_erasure() -> None:
+    """Call it in the transaction that erases slips, so that no run goes on without them."""
+    sql.run(
+        f"""INSERT INTO chore_runs (name, period) VALUES ('{_ERASURES}', 1)
+        ON CONFLICT (name) DO UPDATE SET period = chore_runs.period + 1"""
+    )
+
+
+def times_erased() -> int:
+    return int(sql.run(f"SELECT max(period) FROM chore_runs WHERE name = '{_ERASURES}'")[0][0] or 0)
 
 
 def leave(slips: Sequence[NewSlip]) -> None:

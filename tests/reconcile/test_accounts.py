@@ -203,3 +203,52 @@ def test_a_short_range_lists_an_account_that_first_sent_before_it(make_books, st
     lost = charge(account, clock.now() - HOUR)
 
     assert found(books.run(since=clock.now() - 2 * HOUR)) == missed(lost)
+
+
+def test_another_platforms_key_backfills_nothing_from_its_own_accounts(
+    make_books, stripe, stranger, charge
+):
+    books = make_books(stranger, source={"api": {"accounts": "all"}}, events=["*"])
+    ours = stripe.add_account()
+    books.deliver(*(charge(ours) for _ in range(25)))
+    stranger.disconnect(ours)
+    stranger.create("charge", at=AN_HOUR_AGO, account=stranger.add_account())
+
+    report = books.run()
+
+    assert report["diffs"] == []
+    assert "another account" in " ".join(report["not_checked"])
+
+
+def test_runs_stay_partial_while_an_account_that_the_key_lacks_still_sends(
+    make_books, stripe, charge
+):
+    books, account = make_books(events=["*"]), stripe.add_account()
+    books.deliver(charge())
+    lost = charge(account)
+    stripe.disconnect(account)
+    for _ in range(3):
+        books.deliver(charge(account, clock.now()))
+        books.sandbox.advance(3 * DAY)
+        assert books.run()["status"] == "partial"
+    stripe.disconnected.clear()
+
+    assert found(books.run()) == missed(lost)
+
+
+def test_a_run_that_starts_over_is_still_partial_for_the_account_that_it_lost(
+    make_books, stripe, charge
+):
+    books, leaves = make_books(events=["*"], objects=["charge"]), stripe.add_account()
+    books.deliver(charge(leaves), charge())
+    stripe.disconnect(leaves)
+    stripe.fail(401, path="/v1/charges", after=2)
+    stalled = books.run()
+    stripe.recover()
+    books.configure(reconcile=books.source.reconcile.model_copy(update={"settle_seconds": 901}))
+
+    report = books.run()
+
+    for each in (stalled, report):
+        assert f"{leaves} is not connected" in " ".join(each["not_checked"])
+    assert (report["id"], report["status"]) == (stalled["id"], "partial")

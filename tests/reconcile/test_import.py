@@ -81,9 +81,10 @@ def test_another_accounts_key_imports_nothing(site_for, stripe, stranger):
 def test_a_test_key_imports_nothing_into_a_live_source(site_for, closing, age):
     sandbox_account = closing(StripeDouble(livemode=False))
     sandbox_account.create("charge", at=NOW - age)
+    sandbox_account.create("refund", at=NOW - age)
     site = site_for(sandbox_account)
 
-    done = site.run("import", "pay")
+    done = site.run("import", "pay", "--type", "charge", "--type", "refund")
 
     assert (done.returncode, owners(site)) == (3, {})
     assert "for test mode" in done.stderr

@@ -271,3 +271,18 @@ def test_a_later_difference_does_not_settle_an_earlier_one(database_url, books, 
         assert books.act(resolving.recheck, later)["state"] == "repaired"
 
     assert found(books.run()) == {("records", "missing_locally", invoice.id, "open")}
+
+
+def test_one_run_closes_a_chain_of_repairs_whose_events_have_all_come(books, stripe):
+    invoice = books.deliver(stripe.create("invoice", at=AN_HOUR_AGO, status="draft"))
+    changes = []
+    for status, event in (("open", "invoice.finalized"), ("paid", "invoice.paid")):
+        books.sandbox.advance(2)
+        changes.append(stripe.update(invoice.id, event=event, status=status))
+        stripe.hide(changes[-1].event["id"])
+        assert len(books.run()["diffs"]) == 1
+    books.deliver(*changes)
+
+    books.run()
+
+    assert books.today() == "repaired"
