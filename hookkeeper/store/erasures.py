@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_plus
 
 from hookkeeper import clock
 from hookkeeper.store import sql
@@ -15,8 +15,8 @@ from hookkeeper.text import short_hash
 _EMAIL = re.compile(r"\b\w[\w.+'-]{0,63}+@[\w-]{1,63}(?:\.[\w-]{1,63}){1,8}")
 _ID = re.compile(r"\w+(?:-\w+)*")
 _JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
-# Whatever escapes an @ also escapes the + in an address, so a bare one is a space.
-_SPACE_IN_A_FORM = re.compile(r"\+(?=[\w.'%-]{1,192}%40)")
+_FORM = re.compile(r"[\w.%\[\]-]+=\S*\s*")
+"""Only here is a + surely a space. Elsewhere it may be part of someone else's address."""
 
 
 class _Row(NamedTuple):
@@ -37,8 +37,7 @@ def canonical(identifier: str) -> str:
 def decoded(content: bytes | str) -> str:
     """Undo the escapes of a form, and then those of the URLs and JSON that its fields can hold."""
     text = content if isinstance(content, str) else content.decode(errors="replace")
-    for _ in range(2):
-        text = unquote(_SPACE_IN_A_FORM.sub(" ", text) if "%40" in text else text)
+    text = unquote(unquote_plus(text) if _FORM.fullmatch(text) else unquote(text))
     if "\\" in text:
         text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1] or "20", 16)), text)
     return text

@@ -117,6 +117,7 @@ def test_erasing_removes_one_person_from_everywhere_and_nobody_else(make_sandbox
         (b"payload=%22Hello%5Cncus_12%22", True),
         (b"url=%2Fleave%3Femail%3Dann.l%25C3%25A9e%2540example.com", True),
         (b"From=jo%2Bann.l%C3%A9e%40example.com", False),
+        (b'{"url": "/leave?email=jo+ann.l%C3%A9e%40example.com"}', False),
         ("jo+ann.lée@example.com, bo%40example.com", False),
         ('"Write to:\\nann.lée@example.com."', True),
         ("'ann.lée@example.com'", True),
