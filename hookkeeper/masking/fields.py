@@ -30,7 +30,7 @@ _PERSONAL_KEY = re.compile(
 )
 _INSTRUMENT = re.compile(r"(?:^|_)(?:card|bank|bank_account|debit)(?:_|$)")
 _INSTRUMENT_DETAILS = frozenset({"number", "account", "masked_number"})
-_WHATSAPP_ITEMS = frozenset({"messages", "message_echoes", "calls", "context"})
+_WHATSAPP_IDS = ("wamid.", "wacid.")
 # A name is a person's unless it is known to be a thing's.
 _THING = re.compile(
     r"(?:^|_)(?:repo|repositor(?:y|ie)|product|plan|price|coupon|label|workflow|job|run|step|event"
@@ -40,7 +40,8 @@ _THING = re.compile(
 _BARE_NAMES = frozenset({"name", "full_name", "display_name", "nickname"})
 _ENVELOPE = re.compile(r"^(?:data\.(?:object\.|previous_attributes\.)?|resource\.)")
 _ANSWERS = frozenset({"value", "text", "numeric"})
-_DESCRIBED_INSIDE = _ANSWERS | {"name", "number"}
+_PARTIES = frozenset({"from", "to"})
+_DESCRIBED_INSIDE = _ANSWERS | _PARTIES | {"name", "number"}
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 
 
@@ -70,6 +71,9 @@ class Field(dict[Path | str, "Field"]):
         """Stripe's objects and a form's fields say what they are inside, not in the key above."""
         if key not in _DESCRIBED_INSIDE:
             return self[key]
+        if key in _PARTIES:
+            is_number = str(parent.get("id")).startswith(_WHATSAPP_IDS)
+            return self[key, "(phone)"] if is_number else self[key]
         if key in _ANSWERS and isinstance(label := parent.get("key") or parent.get("name"), str):
             return self[key, f"({label[-80:]})"]
         if key not in _ANSWERS and isinstance(kind := parent.get("object"), str):
@@ -88,8 +92,6 @@ def is_personal(path: Path, extra: Path) -> bool:
         if _THING.search(owner):
             return False
     if key in _INSTRUMENT_DETAILS and _INSTRUMENT.search(parent):
-        return True
-    if key in ("from", "to") and parent in _WHATSAPP_ITEMS:
         return True
     return _PERSONAL_KEY.search(key) is not None
 

@@ -54,9 +54,6 @@ def at(path, value):
         "contacts.0.wa_id",
         "statuses.0.recipient_id",
         "statuses.0.recipient_participant_id",
-        "messages.0.from",
-        "messages.0.context.from",
-        "message_echoes.0.to",
         "WaId",
         "cashapp.cashtag",
     ],
@@ -84,6 +81,15 @@ def test_the_sender_of_a_whatsapp_message_is_masked():
     number = "15555550112"
 
     assert number not in str(mask_payload({"contacts": [{"wa_id": number}], "from": number}))
+
+
+@pytest.mark.parametrize("party", ["from", "to"])
+def test_a_whatsapp_number_is_masked_with_no_contact_beside_it_as_in_a_record(party):
+    message = {"id": "wamid.HBgL", party: "15555550112"}
+
+    assert mask_payload(message) == message | {party: MASK}
+    assert "0112" not in str(mask_payload({"messages": [{"context": message}]}))
+    assert mask_payload({"id": "1", party: "draft"})[party] == "draft"
 
 
 def test_a_name_that_is_also_a_word_does_not_blank_that_word():
