@@ -109,6 +109,7 @@ def _stands_in(app: "Flask") -> bool:
 
 def _follow(app: "Flask", run: "BulkRun", alone: bool) -> None:
     from hookkeeper.jobs.stand_in import work_off
+    from hookkeeper.operations.bulk import cancel
     from hookkeeper.store import bulk
 
     ended = Event()
@@ -118,8 +119,10 @@ def _follow(app: "Flask", run: "BulkRun", alone: bool) -> None:
         while bulk.find(run.id) and run.finished_at is None:
             if error := bulk.failure(run):
                 raise UserError(f"The replay stopped after {run.acted:,}: {error}")
-            if alone := alone or _stands_in(app):
-                work_off(app.config["SETTINGS"].path, ["bulk"])
+            alone = alone or _stands_in(app)
+            if alone and not work_off(app.config["SETTINGS"].path, ["bulk"]):
+                run = cancel(run.id, actor())
+                raise UserError(f"The replay stopped after {run.acted:,}: no worker could start.")
             time.sleep(0.1)
     finally:
         ended.set()

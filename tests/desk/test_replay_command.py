@@ -37,6 +37,20 @@ def test_it_replays_with_workers_and_without_and_says_what_it_understood(site):
     assert site.query("SELECT count(*) FROM ledger_entries") == [(3,)]
 
 
+def test_it_stops_if_its_own_worker_cannot_start(site):
+    site.start()
+    deliver(site, "evt_1", fault="shop")
+    eventually(lambda: count(site, "dead"))
+    site.stop()
+    with (site.folder / "shop.py").open("a") as handlers:
+        handlers.write("\nPath('imported').touch(exist_ok=False)\n")
+
+    run = site.run("replay", "evt_1")
+
+    assert (run.returncode, "no worker could start" in run.stderr) == (2, True), run.stderr
+    assert count(site, "dead") == 1
+
+
 def test_a_bulk_replay_survives_the_death_of_every_process(site):
     site.start()
     for number in range(30):
