@@ -25,7 +25,7 @@ def prune_daily(settings: Settings, now: float) -> Iterator[float]:
     pruner = Pruner(settings, now)
     yield from pruner.run()
     with transaction():
-        processes.start_chore(_LAST_COMPLETE_PASS, day)
+        processes.start_chore(_LAST_COMPLETE_PASS, day, slack=0)
     if pruner.payloads or pruner.records:
         logs.log.info("pruned", payloads=pruner.payloads, records=pruner.records)
 

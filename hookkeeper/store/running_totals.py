@@ -34,6 +34,10 @@ class _Key(NamedTuple):
 def extend(metrics: Iterable[str], starts: range) -> None:
     """Add the bars that are lacking, and drop those that are no longer needed."""
     for metric, end in ends(metrics, starts.start).items():
+        if end > starts.stop + WIDTH:  # They were summed while the clock ran ahead.
+            end = starts.start
+            with transaction():
+                sql.run(f"DELETE FROM tallies WHERE {_OURS}", metric=metric)
         for start in range(end, starts.stop, WIDTH):
             with transaction():
                 spent = f"DELETE FROM tallies WHERE {_OURS} AND start < :oldest"

@@ -38,3 +38,13 @@ def test_summing_ahead_leaves_an_unused_database_fit_for_a_restore(sandbox):
         trends.sum_ahead(sandbox.settings, clock.now())
 
         assert soundness.tables_with_data() == []
+
+
+def test_totals_summed_under_a_clock_that_ran_ahead_are_summed_again(sandbox):
+    with sandbox.app.app_context():
+        for ahead in (400 * 24 * HOUR, 0):
+            with transaction():
+                counters.changes().tallies["received", "a"] += 1
+            trends.sum_ahead(sandbox.settings, clock.now() + ahead)
+
+        assert trends.by_source(trends.TRAFFIC, trends.WEEK.starts(clock.now())).total() == 2
