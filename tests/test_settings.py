@@ -97,6 +97,12 @@ def test_secrets_are_resolved_and_trimmed_and_blank_ones_are_skipped(
     assert "three" not in repr(loaded) + repr(loaded.sources["shop"])
 
 
+def test_an_option_of_the_database_may_hold_an_at_sign(load):
+    url = "postgresql://u:p@h/d?sslrootcert=/home/me@corp/ca.pem"
+
+    assert "ca.pem" in load(f'database_url = "{url}"').database_url
+
+
 def test_only_a_word_with_a_colon_is_a_reference(load):
     assert load('keep_records = ["file", "env"]').keep_records == ["file", "env"]
 

@@ -1,6 +1,7 @@
 """Tries what only imports can check, in a process of its own, so that roles inherit nothing."""
 
 import os
+import signal
 import sys
 import traceback
 from dataclasses import dataclass, field
@@ -58,6 +59,7 @@ def load_here(settings: Settings) -> Registry:
 
 
 def _check(settings: Settings, handlers: bool, answer: Connection, parent: int) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # In a reload, it has the supervisor's handler.
     stop_with_parent(parent)
     try:
         if settings.alerts.urls():

@@ -111,4 +111,4 @@ def as_typed(value: Any) -> str:
     if type(value) is int:
         return str(value)
     text = " ".join((value if isinstance(value, str) else json.dumps(value)).split())
-    return text.lstrip(f"{WRAPPING}#").rstrip(f"{WRAPPING}.").casefold()
+    return text.lstrip(f"{WRAPPING}#").rstrip(f"{WRAPPING}.").casefold().removeprefix("mailto:")

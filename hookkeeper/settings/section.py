@@ -38,7 +38,7 @@ def _web_url(url: str) -> str:
 
 def _database_url(url: str) -> str:
     """The rest of such a password would be taken for the host, which errors name."""
-    if re.match(r"[^/]*//[^:/]*:[^@]*@.*@", url):
+    if re.match(r"[^/]*//[^:/]*:[^@]*@(?![^@?]*\?\w+=).*@", url):  # An option may have one.
         raise ValueError("write an @ in its password as %40")
     return url
 

@@ -211,6 +211,7 @@ def test_records_are_paged_in_order_across_their_types_and_sources(make_sandbox)
         ("Seats (2)", "Seats (2)"),
         ("#1001", "1001"),
         (1001, "#1001"),
+        ("ann@example.com", "mailto:ann@example.com"),
     ],
 )
 def test_a_field_search_finds_a_value_however_it_is_wrapped(small_shop, stored, typed):

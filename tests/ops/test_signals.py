@@ -141,6 +141,20 @@ def test_a_reload_adds_a_source_but_not_under_a_renamed_ones_first_name(install)
     assert statuses == [404, 401]
 
 
+def test_the_check_of_a_reload_does_not_outlive_the_supervisor(install):
+    site = install(handlers=LEDGER, workers=1)
+    server = site.start()
+    eventually(lambda: site.query("SELECT 1 FROM processes WHERE role = 'worker'"))
+    (site.folder / "shop.py").write_text(SLOW_TO_CHECK)
+    server.send_signal(signal.SIGHUP)
+    eventually((site.folder / "checking").exists)
+    children = server.children()
+
+    server.kill()
+
+    eventually(lambda: all(map(has_ended, children)))
+
+
 def test_a_reload_during_start_up_waits_for_its_end(install):
     site, server = start_slowly(install)
 
